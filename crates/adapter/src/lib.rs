@@ -1,0 +1,1 @@
+//! A request message to a Kafka record, and its HTTP faces.

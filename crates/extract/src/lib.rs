@@ -1,0 +1,1 @@
+//! Record bytes to Arrow columns, or the reason why not.

@@ -1,0 +1,1 @@
+//! Kafka clients: Java-style properties, key stores, the producer and the range reader.

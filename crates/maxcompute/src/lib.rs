@@ -1,0 +1,1 @@
+//! A MaxCompute client: signing, REST and Tunnel.

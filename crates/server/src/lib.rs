@@ -1,0 +1,1 @@
+//! What every listener needs: TLS, tokens, Host and Origin checks, limits and shutdown.

@@ -1,0 +1,1 @@
+//! One method for each command, over a home folder.

@@ -1,0 +1,1 @@
+//! The ledger, job versions and runs, in SQLite or PostgreSQL.

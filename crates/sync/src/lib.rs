@@ -1,0 +1,1 @@
+//! A window of a topic into a table partition: plan, work and commit.

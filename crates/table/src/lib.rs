@@ -1,0 +1,1 @@
+//! The destination contract, with Delta Lake and MaxCompute behind it.

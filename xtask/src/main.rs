@@ -1,0 +1,3 @@
+//! Test servers, benchmarks and releases.
+
+fn main() {}

@@ -8,12 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{FieldError, Filter, Path, keyword, name_of};
 
-/// The part of `[source]` that says how records become rows.
+/// The keys of `[source]` that say how records become rows.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Decoding {
-    pub key: Part,
-    pub value: Part,
+    pub key_type: RawType,
+    pub key_format: Format,
+    pub key_schema: Option<PathBuf>,
+    pub key_message: Option<String>,
+    pub value_type: RawType,
+    pub format: Format,
+    pub schema: Option<PathBuf>,
+    pub message: Option<String>,
     /// Of the key and the value.
     pub encoding: Encoding,
     pub header_encoding: Encoding,
@@ -24,21 +30,41 @@ pub struct Decoding {
     /// An array in the value that gives a row for each element. In `[columns]` this path then
     /// stands for the element.
     pub explode: Option<Path>,
+    #[serde(rename = "where")]
     pub filter: Filter,
 }
 
-/// The key or the value.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Part {
+/// How to read one of a record's two parts, the key or the value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Part<'a> {
     /// What `__key__` or `__value__` is.
     pub raw: RawType,
     /// What paths lead into.
     pub format: Format,
     /// An `.avsc` or `.proto` file, for records that are not in a schema registry's framing.
-    pub schema: Option<PathBuf>,
+    pub schema: Option<&'a std::path::Path>,
     /// Which message of the `.proto` file; the first when not given.
-    pub message: Option<String>,
+    pub message: Option<&'a str>,
+}
+
+impl Decoding {
+    pub fn key(&self) -> Part<'_> {
+        Part {
+            raw: self.key_type,
+            format: self.key_format,
+            schema: self.key_schema.as_deref(),
+            message: self.key_message.as_deref(),
+        }
+    }
+
+    pub fn value(&self) -> Part<'_> {
+        Part {
+            raw: self.value_type,
+            format: self.format,
+            schema: self.schema.as_deref(),
+            message: self.message.as_deref(),
+        }
+    }
 }
 
 /// The types of Kafka's own serializers. Numbers are big-endian.

@@ -16,7 +16,7 @@ pub struct ColumnOptions {
     /// How a time is spelt in the record; a pattern on a string column is how it is written.
     pub format: Option<TimeFormat>,
     pub empty_as_null: bool,
-    pub over_length: OverLength,
+    pub too_long: OverLength,
     /// A limit in bytes below the destination's own: DataWorks' `maxOdpsFieldLength`.
     pub max_bytes: Option<usize>,
 }

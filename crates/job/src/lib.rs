@@ -1,1 +1,32 @@
 //! What the user asked for: jobs, column types, data sources, parameters and windows.
+//!
+//! Nothing here reads a file, the environment or the clock.
+
+mod column_type;
+mod config;
+mod datasource;
+pub mod duration;
+mod error;
+mod field;
+mod job;
+mod mapping;
+mod partition;
+mod schema;
+mod secret;
+mod window;
+
+pub use column_type::{ColumnType, ColumnTypeError};
+pub use config::Config;
+pub use datasource::{
+    Connect, DataSource, DeltaSource, KafkaSource, LOCAL, MaxComputeSource, Registry,
+};
+pub use error::{Error, ErrorKind, Place, did_you_mean};
+pub use field::*;
+pub use job::{
+    Destination, Dirty, DirtyLimit, End, Job, Keep, Late, Mode, Seek, Source, Speed, Start,
+};
+pub use mapping::{BoundColumn, MappedColumn, Mapping, Reading, Rest};
+pub use partition::Partition;
+pub use schema::{Cells, TableColumn, TableSchema};
+pub use secret::{Secret, is_sensitive};
+pub use window::{Window, describe_time};

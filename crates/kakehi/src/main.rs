@@ -1,3 +1,59 @@
-//! Loads Kafka time windows into table partitions, and sends records synchronously.
+//! The command line: arguments in, text out. What the commands do lives in the other crates.
 
-fn main() {}
+mod commands;
+mod context;
+mod logging;
+mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use kakehi_service::{Error, Result};
+
+use crate::commands::Command;
+use crate::context::Context;
+
+// librdkafka allocates for every record on one thread and frees on another, which is glibc's
+// slowest case. The `override` feature gives the C libraries this allocator too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Loads time windows of a Kafka topic into table partitions, and sends records synchronously.
+#[derive(Parser)]
+#[command(
+    name = "kakehi",
+    version,
+    after_help = "Start with `kakehi demo`, which needs no server.
+
+Exit codes: 0 done, 1 the run failed or was refused, 2 the call or the job file is wrong."
+)]
+struct Cli {
+    /// The folder that holds kakehi.toml, warehouse/ and .kakehi/ [default: the current folder]
+    #[arg(long, global = true, env = "KAKEHI_HOME", value_name = "FOLDER")]
+    home: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(if error.is_usage() { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    // Two providers are linked, so rustls will not choose. An error means that one is installed.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    logging::start(cli.command.is_server());
+    let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
+    let result = runtime.block_on(cli.command.run(&Context::new(cli.home)));
+    // A thread that is blocked on standard input must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}

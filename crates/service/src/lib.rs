@@ -1,1 +1,9 @@
 //! One method for each command, over a home folder.
+//!
+//! Every method of [`Home`] returns plain values, so the commands and the console share them.
+
+mod error;
+mod home;
+
+pub use error::{Error, Result};
+pub use home::Home;

@@ -84,7 +84,7 @@ impl FromStr for TimeFormat {
             true => text.to_owned(),
             false => from_letters(text).map_err(wrong)?,
         };
-        let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned(jiff::tz::TimeZone::UTC);
+        let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
         jiff::fmt::strtime::format(&pattern, &sample).map_err(|error| wrong(error.to_string()))?;
         Ok(Self::Pattern(pattern))
     }

@@ -110,19 +110,6 @@ impl Store {
 
     async fn postgres(url: Url) -> Result<Self> {
         let location = without_credentials(&url);
-        let failed = |cause: String| Error::Open {
-            location: location.clone(),
-            cause,
-        };
-
-        // A pool retries a refused connection in silence and then reports only a timeout.
-        let options = connect_options(&url)?;
-        let probe = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect_with(&options))
-            .await
-            .map_err(|_| failed(format!("no answer in {CONNECT_TIMEOUT:?}")))?
-            .map_err(|cause| failed(cause.to_string()))?;
-        probe.close().await?;
-
         let pool = AnyPoolOptions::new()
             .max_connections(MAX_CONNECTIONS)
             .idle_timeout(Duration::from_secs(60));
@@ -137,25 +124,39 @@ impl Store {
         location: String,
         presence_folder: PathBuf,
     ) -> Result<Self> {
+        let failed = |cause: String| Error::Open {
+            location: location.clone(),
+            cause,
+        };
+        // A pool retries a connection that fails in silence, and then reports only a timeout.
+        let options = connect_options(url)?;
+        let probe = async {
+            let mut probe = AnyConnection::connect_with(&options).await?;
+            probe.execute(backend.settings()).await.map(|_| probe)
+        };
+        let probe = tokio::time::timeout(CONNECT_TIMEOUT, probe)
+            .await
+            .map_err(|_| failed(format!("no answer in {CONNECT_TIMEOUT:?}")))?
+            .map_err(|cause| failed(cause.to_string()))?;
+
         let pool = pool
             .after_connect(move |connection, _| {
                 Box::pin(async move { connection.execute(backend.settings()).await.map(drop) })
             })
-            .connect_lazy_with(connect_options(url)?);
+            .connect_lazy_with(options);
         let store = Self {
             pool,
             backend,
             presence_folder: presence_folder.into(),
-            location: location.into(),
+            location: location.as_str().into(),
         };
-        match store.migrate().await {
-            Ok(()) => Ok(store),
-            Err(Error::Database(cause)) => Err(Error::Open {
-                location: store.location().to_owned(),
-                cause: cause.to_string(),
-            }),
-            Err(other) => Err(other),
-        }
+        store.migrate().await.map_err(|error| match error {
+            Error::Database(cause) => failed(cause.to_string()),
+            other => other,
+        })?;
+        // Only now: closing the last connection to a SQLite file costs a checkpoint.
+        probe.close().await?;
+        Ok(store)
     }
 
     /// The file, or the URL without its user and password.

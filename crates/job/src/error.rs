@@ -64,6 +64,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn followed_by(mut self, more: &str) -> Self {
+        self.message.push_str(more);
+        self
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -1,3 +1,38 @@
-//! Test servers, benchmarks and releases.
+//! `cargo xtask`: what a developer needs beside `cargo build`.
 
-fn main() {}
+mod cache;
+mod kafka;
+mod lint;
+mod services;
+mod shell;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Fetch and start the servers, run the tests, and stop the servers
+    Test(test::Args),
+    /// Run Apache Kafka on loopback until Ctrl-C, for work by hand
+    Kafka(kafka::Args),
+    /// Check formatting, lints and types, in Rust and Python
+    Lint(lint::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test(args) => test::run(&args),
+        Task::Kafka(args) => kafka::run(&args),
+        Task::Lint(args) => lint::run(&args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

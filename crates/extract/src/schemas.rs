@@ -12,8 +12,8 @@ pub trait Schemas: Send + Sync {
     /// None only when the registry says that it has no such id, which makes the record dirty.
     fn by_id(&self, id: u32) -> Result<Option<Arc<RegisteredSchema>>, Error>;
 
-    /// The text of a schema file that the job names, or that such a file imports.
-    fn file(&self, path: &Path) -> Result<String, Error>;
+    /// The contents of a schema file that the job names, or that such a file imports.
+    fn file(&self, path: &Path) -> Result<Vec<u8>, Error>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Schemas for NoSchemas {
         )))
     }
 
-    fn file(&self, path: &Path) -> Result<String, Error> {
+    fn file(&self, path: &Path) -> Result<Vec<u8>, Error> {
         Err(Error::Mapping(format!(
             "the schema file {} cannot be read here",
             path.display()

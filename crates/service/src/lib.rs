@@ -4,6 +4,7 @@
 
 mod error;
 mod home;
+mod registry;
 
 pub use error::{Error, Result};
 pub use home::Home;

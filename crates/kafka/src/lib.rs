@@ -3,12 +3,17 @@
 
 mod connection;
 mod ffi;
+mod mock;
 mod offset;
 mod properties;
+mod read;
 mod security;
 mod trouble;
 
 pub use connection::{Connection, ConnectionError};
+pub use ffi::message::Message;
+pub use mock::{MockError, MockKafka};
 pub use offset::{Extent, KafkaPartition, Offset, OffsetRange, TopicIdentity};
 pub use properties::{ConfigError, Properties, Role, Setting, Settings};
+pub use read::{Batch, Loss, OwnedRecord, ReadError, Reader, Topic, list_topics};
 pub use trouble::Trouble;

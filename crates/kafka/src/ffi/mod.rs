@@ -1,5 +1,8 @@
 //! What the safe API of `rdkafka` lacks. All of this crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
+pub(crate) mod admin;
 pub(crate) mod client;
+pub(crate) mod consume;
+pub(crate) mod message;
 mod tls;

@@ -1,0 +1,4 @@
+//! The clients, against Apache Kafka.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+mod read;

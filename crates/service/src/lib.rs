@@ -5,6 +5,7 @@
 mod error;
 mod home;
 mod registry;
+mod warehouse;
 
 pub use error::{Error, Result};
 pub use home::Home;

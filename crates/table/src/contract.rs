@@ -27,6 +27,9 @@ pub trait Warehouse: Send + Sync {
     /// first run leaves none; on MaxCompute, at `begin`.
     async fn draft(&self, name: &str, schema: &TableSchema) -> Result<Arc<dyn Table>>;
 
+    /// Deletes a table with all its rows, for trials. A missing table is fine.
+    async fn drop_table(&self, name: &str) -> Result<()>;
+
     /// Runs a job's `pre_sql` or `post_sql`. Delta Lake refuses.
     async fn execute(&self, sql: &str) -> Result<()>;
 }

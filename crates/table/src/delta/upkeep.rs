@@ -1,0 +1,236 @@
+//! Deleting what a table no longer needs, and keeping its log quick to read.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use delta_kernel::Engine;
+use deltalake_core::checkpoints::cleanup_expired_logs_for;
+use deltalake_core::table::config::TablePropertiesExt;
+use deltalake_core::table::state::DeltaTableState;
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use object_store::ObjectMeta;
+use object_store::path::Path;
+use serde::Serialize;
+
+use super::define::SetRetention;
+use super::layout::{LOG, Layout, RUN_PREFIX, run_folder};
+use super::log;
+use super::version::{Version, with_kernel};
+use crate::Result;
+
+/// Opening a table reads every commit since the last checkpoint. This is Spark's default too.
+const CHECKPOINT_INTERVAL: u64 = 10;
+/// A table that is seldom written still loses its replaced files about when they are due.
+const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 3600);
+
+/// What a vacuum must spare.
+#[derive(Debug, Clone, Default)]
+pub struct Vacuum {
+    /// How long replaced files stay. When not given, the data source's, else the table's own.
+    pub retention: Option<Duration>,
+    /// Runs that may yet commit.
+    pub pending_runs: Vec<String>,
+    /// A run that staged anything more recently than this may be alive, here or elsewhere.
+    pub grace: Duration,
+    pub dry_run: bool,
+}
+
+/// What a vacuum deleted, or would delete.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Vacuumed {
+    pub table: String,
+    /// Files whose rows were replaced or merged.
+    pub replaced_files: usize,
+    /// Files of runs that never committed them.
+    pub abandoned_files: usize,
+    pub bytes: u64,
+}
+
+/// The files that the log names.
+#[derive(Default)]
+struct Named {
+    live: HashSet<Path>,
+    /// With the time of their removal, in epoch milliseconds.
+    removed: HashMap<Path, i64>,
+}
+
+impl Named {
+    async fn read(layout: &Layout, version: Option<&Version>) -> Result<Self> {
+        let Some(version) = version else {
+            return Ok(Self::default());
+        };
+        let live = live_paths(version).await?;
+        let log = layout.log_store.as_ref();
+        let state = DeltaTableState::try_new(log, Some(version.number())).await;
+        let state = state.map_err(layout.failed("read its log"))?;
+        let tombstones: Vec<_> = (state.all_tombstones(log).try_collect().await)
+            .map_err(layout.failed("read its log"))?;
+        let mut removed = HashMap::new();
+        for tombstone in tombstones {
+            // A file can be removed, restored and removed again.
+            if let Ok(path) = Path::parse(tombstone.path())
+                && !live.contains(&path)
+            {
+                let time = tombstone.deletion_timestamp().unwrap_or(i64::MAX);
+                let latest = removed.entry(path).or_insert(time);
+                *latest = time.max(*latest);
+            }
+        }
+        Ok(Self { live, removed })
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        self.live.contains(path) || self.removed.contains_key(path)
+    }
+}
+
+async fn live_paths(version: &Version) -> Result<HashSet<Path>> {
+    let files = version.files().await?.values().flatten();
+    Ok(files.filter_map(|file| file.path()).collect())
+}
+
+/// Epoch milliseconds.
+fn ago(duration: Duration) -> i64 {
+    let milliseconds = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
+    Timestamp::now().as_millisecond() - milliseconds
+}
+
+pub(super) async fn discard(layout: &Layout, run: &str) -> Result<()> {
+    let folder = Path::from(run_folder(run));
+    let staged = layout.list(Some(&folder)).await?;
+    let mut unused: Vec<Path> = staged.into_iter().map(|file| file.location).collect();
+    // The log is read after the listing, so it knows every commit that came before this call.
+    if !unused.is_empty()
+        && let Some(version) = Version::latest(layout).await?
+    {
+        let live = live_paths(&version).await?;
+        unused.retain(|path| !live.contains(path));
+        if !unused.is_empty() {
+            let named = Named::read(layout, Some(&version)).await?;
+            unused.retain(|path| !named.has(path));
+        }
+    }
+    layout.delete(unused).await?;
+    layout.prune(&folder).await;
+    layout.prune(&Path::default()).await;
+    Ok(())
+}
+
+/// The log goes first, from its end, so that an interruption leaves an earlier version or no table.
+pub(super) async fn delete_table(layout: &Layout) -> Result<()> {
+    let files = layout.list(None).await?.into_iter().map(|it| it.location);
+    let (mut log, data): (Vec<_>, _) = files.partition(|it| it.prefix_matches(&Path::from(LOG)));
+    log.sort();
+    for path in log.into_iter().rev() {
+        layout.delete(vec![path]).await?;
+    }
+    layout.delete(data).await?;
+    layout.prune(&Path::default()).await;
+    Ok(())
+}
+
+pub(super) async fn run_if_due(
+    layout: &Layout,
+    version: &Version,
+    retention: Option<Duration>,
+) -> Result<()> {
+    let properties = version.snapshot.table_properties();
+    let interval = properties.checkpoint_interval;
+    let interval = interval.map_or(CHECKPOINT_INTERVAL, |interval| interval.get());
+    let retention_now = retention.unwrap_or(properties.deleted_file_retention_duration());
+    let unfolded = &version.snapshot.log_segment().listed.ascending_commit_files;
+    let waited_enough = ago(retention_now.min(LONGEST_PAUSE));
+    let is_due = unfolded.len() as u64 >= interval
+        || unfolded
+            .first()
+            .is_some_and(|oldest| oldest.location.last_modified <= waited_enough);
+    if !is_due {
+        return Ok(());
+    }
+    version.check_writable()?;
+    if let Some(retention) = retention {
+        log::append(layout, SetRetention { layout, retention }).await?;
+    }
+    let Some(version) = Version::latest(layout).await? else {
+        return Ok(());
+    };
+    // First, because the checkpoint forgets the files that are past the retention.
+    let removed = Named::read(layout, Some(&version)).await?.removed;
+    let limit = ago(retention_now);
+    let expired = removed.into_iter().filter(|&(_, time)| time <= limit);
+    layout.delete(expired.map(|it| it.0).collect()).await?;
+    checkpoint(layout, &version).await
+}
+
+async fn checkpoint(layout: &Layout, version: &Version) -> Result<()> {
+    let snapshot = version.snapshot.clone();
+    let write = move |engine: &dyn Engine| snapshot.checkpoint(engine, None).map(drop);
+    with_kernel(layout, "write a checkpoint", write).await?;
+    let properties = version.snapshot.table_properties();
+    if properties.enable_expired_log_cleanup() {
+        let limit = ago(properties.log_retention_duration());
+        cleanup_expired_logs_for(version.number(), layout.log_store.as_ref(), limit, None)
+            .await
+            .map_err(layout.failed("clean up its log"))?;
+    }
+    Ok(())
+}
+
+/// Looks at every file. Of those that the log does not name, only kakehi's own are deleted.
+pub(super) async fn vacuum(layout: &Layout, options: &Vacuum) -> Result<Vacuumed> {
+    let files = layout.list(None).await?;
+    let version = Version::latest(layout).await?;
+    let mut retention = options.retention;
+    if let Some(version) = &version {
+        version.check_writable()?;
+        let properties = version.snapshot.table_properties();
+        retention = retention.or(Some(properties.deleted_file_retention_duration()));
+    }
+    let named = Named::read(layout, version.as_deref()).await?;
+
+    let limit = ago(retention.unwrap_or_default());
+    let is_expired = |file: &&ObjectMeta| {
+        let removed = named.removed.get(&file.location);
+        removed.is_some_and(|&time| time <= limit)
+    };
+    let replaced: Vec<&ObjectMeta> = files.iter().filter(is_expired).collect();
+    let unnamed = files.iter().filter(|file| !named.has(&file.location));
+    let abandoned = abandoned(unnamed.collect(), options);
+
+    let report = Vacuumed {
+        table: layout.name.clone(),
+        replaced_files: replaced.len(),
+        abandoned_files: abandoned.len(),
+        bytes: replaced.iter().chain(&abandoned).map(|it| it.size).sum(),
+    };
+    if !options.dry_run {
+        let doomed = replaced.iter().chain(&abandoned);
+        layout
+            .delete(doomed.map(|it| it.location.clone()).collect())
+            .await?;
+        layout.prune(&Path::default()).await;
+        if let Some(version) = &version {
+            checkpoint(layout, version).await?;
+        }
+    }
+    Ok(report)
+}
+
+fn abandoned<'a>(mut unnamed: Vec<&'a ObjectMeta>, options: &Vacuum) -> Vec<&'a ObjectMeta> {
+    let folder_of = |file: &ObjectMeta| {
+        let first = file.location.parts().next();
+        first.map(|it| it.as_ref().to_owned()).unwrap_or_default()
+    };
+    unnamed.retain(|file| match folder_of(file).as_str() {
+        LOG => file.location.extension() == Some("tmp"),
+        folder => folder.starts_with(RUN_PREFIX) && file.location.parts().count() == 2,
+    });
+    let limit = ago(options.grace);
+    let is_recent = |file: &&&ObjectMeta| file.last_modified.timestamp_millis() > limit;
+    let busy = unnamed.iter().filter(is_recent).map(|file| folder_of(file));
+    let pending = options.pending_runs.iter().map(|run| run_folder(run));
+    let spared: HashSet<String> = busy.chain(pending).collect();
+    unnamed.retain(|file| !spared.contains(&folder_of(file)));
+    unnamed
+}

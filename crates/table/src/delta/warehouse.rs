@@ -1,0 +1,160 @@
+//! A folder or a prefix whose subfolders are Delta Lake tables.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use datafusion::catalog::TableProvider;
+use futures::{StreamExt, TryStreamExt, stream};
+use kakehi_job::{Cells, TableSchema};
+
+use super::layout::{Layout, REQUESTS};
+use super::schema;
+use super::store::{Location, Storage};
+use super::table::DeltaTable;
+use super::upkeep::{self, Vacuum, Vacuumed};
+use super::version::Version;
+use crate::{Error, Result, Table, Warehouse};
+
+#[derive(Debug, Clone)]
+pub struct DeltaWarehouse {
+    storage: Arc<Storage>,
+    retention: Option<Duration>,
+}
+
+impl DeltaWarehouse {
+    /// Nothing is read or written yet. Replaced files stay for `retention`, or else for as long as
+    /// their table says, which is a week unless it was changed.
+    pub fn new(location: Location, retention: Option<Duration>) -> Result<Self> {
+        Ok(Self {
+            storage: Arc::new(Storage::new(location)?),
+            retention,
+        })
+    }
+
+    /// Where other engines find the table, if it exists.
+    pub async fn table_location(&self, name: &str) -> Result<Option<String>> {
+        let found = self.find(name).await?;
+        Ok(found.map(|layout| format!("{}/{}", self.storage.name, layout.name)))
+    }
+
+    /// The table for DataFusion, which can also read those that kakehi cannot load.
+    pub async fn provider(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        let Some(layout) = self.find(name).await? else {
+            return Ok(None);
+        };
+        let table = deltalake_core::DeltaTable::new(layout.log_store.clone());
+        let provider = table.table_provider().await;
+        provider.map(Some).map_err(layout.failed("read its log"))
+    }
+
+    /// Vacuums one table, or all. That includes what a killed first run left of a table to be.
+    pub async fn vacuum(&self, table: Option<&str>, options: &Vacuum) -> Result<Vec<Vacuumed>> {
+        let options = Vacuum {
+            retention: options.retention.or(self.retention),
+            ..options.clone()
+        };
+        let mut reports = Vec::new();
+        for layout in self.folders().await? {
+            if table.is_none_or(|name| name.to_lowercase() == layout.name.to_lowercase()) {
+                reports.push(upkeep::vacuum(&layout, &options).await?);
+            }
+        }
+        Ok(reports)
+    }
+
+    /// Those whose names a table may have, in order.
+    async fn folders(&self) -> Result<Vec<Layout>> {
+        let Storage { files, root, .. } = self.storage.as_ref();
+        let listing = files.list_with_delimiter(Some(root)).await;
+        let listing = listing.map_err(|it| Error::failed(&self.storage.name, "list tables", it))?;
+        let names = listing
+            .common_prefixes
+            .iter()
+            .filter_map(|it| it.filename());
+        let mut folders: Vec<Layout> = names
+            .filter_map(|name| Layout::new(&self.storage, name).ok())
+            .collect();
+        folders.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(folders)
+    }
+
+    /// New tables are named in lower case.
+    fn new_layout(&self, name: &str) -> Result<Layout> {
+        Layout::new(&self.storage, &name.to_lowercase())
+    }
+
+    async fn find(&self, name: &str) -> Result<Option<Layout>> {
+        let usual = self.new_layout(name)?;
+        if is_table(&usual).await? {
+            return Ok(Some(usual));
+        }
+        // Another tool may have used capitals.
+        for other in self.folders().await? {
+            let is_namesake = other.name != usual.name && other.name.to_lowercase() == usual.name;
+            if is_namesake && is_table(&other).await? {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
+    }
+}
+
+async fn is_table(layout: &Layout) -> Result<bool> {
+    let answer = layout.log_store.is_delta_table_location().await;
+    answer.map_err(layout.failed("read its log"))
+}
+
+#[async_trait]
+impl Warehouse for DeltaWarehouse {
+    fn location(&self) -> String {
+        self.storage.name.clone()
+    }
+
+    async fn tables(&self) -> Result<Vec<String>> {
+        let name_if_table = |layout: Layout| async move {
+            Ok::<_, Error>(is_table(&layout).await?.then_some(layout.name))
+        };
+        let names = stream::iter(self.folders().await?).map(name_if_table);
+        let names: Vec<_> = names.buffered(REQUESTS).try_collect().await?;
+        Ok(names.into_iter().flatten().collect())
+    }
+
+    async fn open(&self, name: &str) -> Result<Option<Arc<dyn Table>>> {
+        let Some(layout) = self.find(name).await? else {
+            return Ok(None);
+        };
+        let Some(version) = Version::latest(&layout).await? else {
+            return Ok(None);
+        };
+        let schema = version.schema.clone();
+        let table = DeltaTable::new(layout, Some(version), schema, self.retention);
+        Ok(Some(Arc::new(table)))
+    }
+
+    async fn draft(&self, name: &str, schema: &TableSchema) -> Result<Arc<dyn Table>> {
+        let layout = self.new_layout(name)?;
+        schema::to_struct(schema).map_err(|reason| layout.refused(reason))?;
+        let schema = TableSchema {
+            cells: Cells::default(),
+            ..schema.clone()
+        };
+        let table = DeltaTable::new(layout, None, schema, self.retention);
+        Ok(Arc::new(table))
+    }
+
+    async fn drop_table(&self, name: &str) -> Result<()> {
+        match self.find(name).await? {
+            Some(layout) => upkeep::delete_table(&layout).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn execute(&self, _sql: &str) -> Result<()> {
+        Err(Error::failed(
+            &self.storage.name,
+            "run pre_sql or post_sql",
+            "only MaxCompute runs them. Remove them from the job; its mode clears the partition.",
+        ))
+    }
+}

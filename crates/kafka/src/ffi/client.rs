@@ -45,7 +45,7 @@ impl Native for rdkafka::client::Client {
 
 // The fields are dropped in this order: the keeper uses the handle, whose threads use the diagnosis.
 pub(crate) struct Client<T> {
-    _keeper: Keeper,
+    keeper: Keeper,
     inner: T,
     diagnosis: Arc<Diagnosis>,
 }
@@ -75,10 +75,20 @@ impl<T: Native> Client<T> {
         // SAFETY: the handle is alive, and the string is copied.
         unsafe { rd::rd_kafka_brokers_add(inner.native(), brokers.as_ptr()) };
         Ok(Self {
-            _keeper: keeper,
+            keeper,
             inner,
             diagnosis,
         })
+    }
+
+    /// For a client that nobody polls, whose errors would otherwise pile up in its main queue.
+    pub(crate) fn discard_events(&self) {
+        // SAFETY: the handle and the keeper's queue are alive; forwarding counts its reference.
+        unsafe {
+            let main = rd::rd_kafka_queue_get_main(self.inner.native());
+            rd::rd_kafka_queue_forward(main, self.keeper.log.queue);
+            rd::rd_kafka_queue_destroy(main);
+        }
     }
 
     /// The latest failure to connect, which may have passed since.

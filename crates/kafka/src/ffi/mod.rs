@@ -5,4 +5,5 @@ pub(crate) mod admin;
 pub(crate) mod client;
 pub(crate) mod consume;
 pub(crate) mod message;
+pub(crate) mod produce;
 mod tls;

@@ -37,6 +37,14 @@ impl Home {
         })
     }
 
+    /// The same home and state, with `kakehi.toml` as it is now.
+    pub(crate) fn reread(&self) -> Result<Self> {
+        Ok(Self {
+            store: Arc::clone(&self.store),
+            ..Self::open(&self.path)?
+        })
+    }
+
     /// Always absolute.
     pub fn path(&self) -> &Path {
         &self.path

@@ -4,8 +4,12 @@
 
 mod error;
 mod home;
+mod published;
 mod registry;
+mod scheduler;
 mod warehouse;
 
 pub use error::{Error, Result};
 pub use home::Home;
+pub use published::*;
+pub use scheduler::{Scheduler, SchedulerOptions, follow_scheduler};

@@ -298,7 +298,7 @@ fn certificates(file: &Path) -> Result<Vec<Certificate>> {
 }
 
 /// The innermost cause says the most: "connection refused", "unknown issuer".
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.last().unwrap_or(error).to_string()
 }

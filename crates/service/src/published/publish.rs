@@ -1,0 +1,322 @@
+//! Checking jobs and storing them as versions.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use kakehi_extract::Extractor;
+use kakehi_job::{Job, Parameters, describe_zone, duration};
+use kakehi_state::{Cursor, JobText, NewVersion, Outline};
+use serde::Serialize;
+
+use super::jobs::difference;
+use super::version::{JobVersion, Occurrence, instant};
+use super::{millis, now};
+use crate::scheduler::check_webhooks;
+use crate::{Error, Home, Result};
+
+const CYCLES_SHOWN: usize = 3;
+const CHECKS_AT_ONCE: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct PublishOptions {
+    pub dry_run: bool,
+    pub author: String,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Publication {
+    pub job: String,
+    /// In a dry run, the number that it would get.
+    pub version: i64,
+    pub changed: bool,
+    pub paused: bool,
+    /// From the version that was current, as a unified diff. Empty for a new job.
+    pub difference: String,
+    pub schedule: String,
+    pub timezone: String,
+    pub next: Vec<Occurrence>,
+    pub warnings: Vec<String>,
+}
+
+/// How long each topic keeps its records, by [`topic_key`]. A thousand jobs may share a few.
+type Retentions = BTreeMap<String, Option<Duration>>;
+
+impl Home {
+    /// Reads job files, and the `.toml` and `.json` files in folders but for `kakehi.toml`.
+    pub fn read_jobs(&self, paths: &[PathBuf], parameters: &Parameters) -> Result<Vec<JobText>> {
+        let mut texts = Vec::new();
+        for path in paths {
+            for file in job_files(path)? {
+                texts.push(self.read_job(&file, parameters)?.text);
+            }
+        }
+        Ok(texts)
+    }
+
+    /// Checks every job against its topic and table, then stores all of them or none.
+    pub async fn publish(
+        &self,
+        texts: &[JobText],
+        options: &PublishOptions,
+    ) -> Result<Vec<Publication>> {
+        let now = now();
+        let parsed = texts.iter().map(|text| self.parse_job(text.clone(), None));
+        let jobs = parsed.collect::<Result<Vec<_>>>()?;
+        refuse_namesakes(&jobs)?;
+        let mut retentions = Retentions::new();
+        for job in &jobs {
+            job.schedule()?;
+            job.refuse_secrets()?;
+            check_webhooks(job.file.webhooks()).map_err(|error| about(job, &error))?;
+            job.file.check_tiling(&job.text.parameters, instant(now)?)?;
+            let definition = job.definition()?;
+            let key = topic_key(&definition);
+            if let Entry::Vacant(entry) = retentions.entry(key) {
+                let retention = self.retention(&definition).await;
+                entry.insert(retention.map_err(|error| about(job, &error))?);
+            }
+        }
+
+        let checks: Vec<_> = jobs
+            .iter()
+            .map(|job| self.check_job(job, &retentions, now))
+            .collect();
+        let mut checks = stream::iter(checks).buffered(CHECKS_AT_ONCE);
+        let mut publications = Vec::new();
+        while let Some(publication) = checks.next().await {
+            publications.push(publication?);
+        }
+        if !options.dry_run {
+            self.store_versions(&jobs, &mut publications, options, now)
+                .await?;
+        }
+        Ok(publications)
+    }
+
+    /// Makes another version current: `to`, or the one before the current one. Neither the topic
+    /// nor the table is asked, so that it works in an outage.
+    pub async fn roll_back(&self, name: &str, to: Option<i64>) -> Result<Publication> {
+        let current = self.job_record(name).await?.version;
+        if to.is_none() && current == 1 {
+            return Err(Error::failed(format!("{name} is at its first version")));
+        }
+        let number = to.unwrap_or(current - 1);
+        let job = self.parse_job(self.version(name, number).await?.text, Some(number))?;
+        let mut publication = self.compare(&job, now()).await?;
+        publication.version = number;
+        let next_at = publication.next.first().map(|cycle| cycle.at);
+        self.store()
+            .await?
+            .use_version(name, number, next_at)
+            .await?;
+        Ok(publication)
+    }
+
+    /// How long the job's topic keeps a record. None when it keeps them for ever.
+    pub(crate) async fn retention(&self, job: &Job) -> Result<Option<Duration>> {
+        let topic = self.topic(job).await?;
+        Ok(tokio::task::spawn_blocking(move || topic.retention()).await??)
+    }
+
+    async fn check_job(
+        &self,
+        job: &JobVersion,
+        retentions: &Retentions,
+        now: i64,
+    ) -> Result<Publication> {
+        let mut publication = self.compare(job, now).await?;
+        let Some(first) = publication.next.first() else {
+            return Err(Error::usage(format!(
+                "{}: the schedule has no time left to run; look at its `valid_until`",
+                job.text.file_name
+            )));
+        };
+        let resolved = job.resolve(Some(first.at))?;
+        self.check_table(&resolved)
+            .await
+            .map_err(|error| about(job, &error))?;
+
+        let retention = retentions.get(&topic_key(&resolved)).copied().flatten();
+        if let Some((kept, window)) = retention.zip(first.window)
+            && first.at - window.start >= millis(kept)
+        {
+            publication.warnings.push(format!(
+                "the topic {} keeps records for {}, so a window's first records may be deleted \
+                 before its run; shorten the cycle or raise retention.ms",
+                resolved.source.topic,
+                duration::describe(kept)
+            ));
+        }
+        Ok(publication)
+    }
+
+    /// Whether the job's columns fit the table, or would make one.
+    async fn check_table(&self, job: &Job) -> Result<()> {
+        let warehouse = self.warehouse(&job.destination.datasource)?;
+        let mut schema = match warehouse.open(&job.destination.table).await? {
+            Some(table) => table.schema(),
+            None => job.new_table()?,
+        };
+        if job.destination.add_columns {
+            schema.columns.extend(job.missing_columns(&schema));
+        }
+        let (job, schemas) = (job.clone(), self.schemas(job)?);
+        job.bind(&schema)?;
+        let build = move || Extractor::new(&job, &schema, schemas).map(drop);
+        Ok(tokio::task::spawn_blocking(build).await??)
+    }
+
+    /// What would change if `job` became current.
+    async fn compare(&self, job: &JobVersion, now: i64) -> Result<Publication> {
+        let store = self.store().await?;
+        let record = store.job(job.name()).await?;
+        let versions = store.versions(job.name()).await?;
+        let is_current = |number| {
+            record
+                .as_ref()
+                .is_some_and(|record| record.version == number)
+        };
+        let current = versions.iter().find(|version| is_current(version.number));
+        let same = current.filter(|current| {
+            (&current.text.text, &current.text.parameters) == (&job.text.text, &job.text.parameters)
+        });
+        let newest = versions.first().map_or(0, |version| version.number);
+        let number = job
+            .version
+            .or(same.map(|same| same.number))
+            .unwrap_or(newest + 1);
+
+        let fresh = Cursor {
+            at: now,
+            until: None,
+        };
+        let cursor = record.as_ref().map_or(fresh, |record| record.cursor);
+        let next = job.cycles_from(job.cycle_past(cursor)?).take(CYCLES_SHOWN);
+        let next = next.collect::<Result<Vec<_>>>()?;
+
+        let mut warnings = Vec::new();
+        if let Some((window, until)) = next
+            .first()
+            .and_then(|cycle| cycle.window)
+            .zip(cursor.until)
+            && window.start < until
+            && !job.schedule()?.allow_overlap
+        {
+            warnings.push(format!(
+                "the next window starts before {}, up to which the old schedule has run, and will \
+                 be refused where it overlaps a loaded one; `kakehi jobs reset` changes a job's \
+                 cycle or zone",
+                job.describe_time(until)
+            ));
+        }
+        let outline = outline(job)?;
+        Ok(Publication {
+            job: job.name().to_owned(),
+            version: number,
+            changed: same.is_none(),
+            paused: record.as_ref().is_some_and(|record| record.paused),
+            difference: current
+                .map(|old| difference((old.number, &old.text), (number, &job.text)))
+                .unwrap_or_default(),
+            schedule: outline.schedule,
+            timezone: outline.timezone,
+            next,
+            warnings,
+        })
+    }
+
+    async fn store_versions(
+        &self,
+        jobs: &[JobVersion],
+        publications: &mut [Publication],
+        options: &PublishOptions,
+        now: i64,
+    ) -> Result<()> {
+        let mut versions = Vec::new();
+        for (job, publication) in jobs.iter().zip(&*publications) {
+            if publication.changed {
+                versions.push(NewVersion {
+                    job: job.name().to_owned(),
+                    text: job.text.clone(),
+                    outline: outline(job)?,
+                    author: options.author.clone(),
+                    note: options.note.clone(),
+                    next_at: publication.next.first().map(|cycle| cycle.at),
+                });
+            }
+        }
+        let numbers = self.store().await?.publish(&versions, now).await?;
+        let changed = publications
+            .iter_mut()
+            .filter(|publication| publication.changed);
+        for (publication, number) in changed.zip(numbers) {
+            publication.version = number;
+        }
+        Ok(())
+    }
+}
+
+/// The same for jobs that read the same topic in the same way.
+pub(crate) fn topic_key(job: &Job) -> String {
+    serde_json::json!([job.source.cluster, job.source.topic]).to_string()
+}
+
+fn outline(job: &JobVersion) -> Result<Outline> {
+    let definition = job.definition()?;
+    Ok(Outline {
+        schedule: job.schedule()?.to_string(),
+        timezone: describe_zone(job.file.timezone()),
+        topic: definition.source.topic,
+        table: definition.destination.table,
+    })
+}
+
+/// Among many files, an error must say whose it is.
+fn about(job: &JobVersion, error: &Error) -> Error {
+    let message = format!("cannot publish {}: {error}", job.name());
+    if error.is_usage() {
+        Error::usage(message)
+    } else {
+        Error::failed(message)
+    }
+}
+
+fn refuse_namesakes(jobs: &[JobVersion]) -> Result<()> {
+    let mut files = BTreeMap::new();
+    for job in jobs {
+        if let Some(other) = files.insert(job.name(), &job.text.file_name) {
+            return Err(Error::usage(format!(
+                "{other} and {} are both named `{}`; give each a `name` of its own",
+                job.text.file_name,
+                job.name()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn job_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let unreadable = |cause| Error::unreadable(path, &cause);
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(path).map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_job = name.ends_with(".toml") || name.ends_with(".json");
+        if is_job && name != "kakehi.toml" && !name.starts_with('.') {
+            files.push(entry.path());
+        }
+    }
+    if files.is_empty() {
+        let path = path.display();
+        return Err(Error::usage(format!("{path} holds no .toml or .json job")));
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,5 +1,6 @@
 //! The log and the network change under a read. It delivers everything or says what is wrong.
 
+use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::Duration;
 
@@ -173,9 +174,13 @@ fn stalls_cuts_and_refusals_are_ridden_out() {
 }
 
 #[test]
-fn kafka_2_6_is_read_across_a_restart_of_its_broker() {
+fn kafka_2_6_is_read_across_a_restart_and_a_flipped_byte_on_its_disk_is_caught() {
     let _deadline = deadline(300);
-    let mut cluster = kakehi_testkit::old_cluster().start().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let mut cluster = kakehi_testkit::old_cluster()
+        .keep_in(folder.path())
+        .start()
+        .unwrap();
     let source = kakehi_testkit::Topic::builder()
         .on(&cluster.brokers())
         .create();
@@ -201,4 +206,20 @@ fn kafka_2_6_is_read_across_a_restart_of_its_broker() {
     assert!(error.is_none(), "{error:?}");
     assert_eq!(offsets(&records), Vec::from_iter(0..2_000));
     assert_eq!(topic.extents(&[P0]).unwrap()[&P0].stable, Offset(2_000));
+
+    let segment = format!("broker-1/data/{}-0/{:020}.log", source.name(), 0);
+    let segment = folder.path().join(segment);
+    let bytes = std::fs::read(&segment).unwrap();
+    let value = bytes
+        .windows(8)
+        .position(|text| text == b"1000    ")
+        .unwrap();
+    let file = std::fs::File::options().write(true).open(segment).unwrap();
+    file.write_all_at(b"7", value as u64).unwrap();
+    let (records, error) = drain(&mut topic.reader(&[(P0, range(0, 2_000))], MEMORY).unwrap());
+    let Some(ReadError::Corrupt { offset, .. }) = error else {
+        panic!("{error:?}");
+    };
+    assert!((980..=1_000).contains(&offset.0), "{offset}");
+    assert_eq!(offsets(&records), Vec::from_iter(0..offset.0));
 }

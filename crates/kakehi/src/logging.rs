@@ -4,9 +4,9 @@ use tracing_subscriber::EnvFilter;
 
 pub fn start(server: bool) {
     let usual = if server {
-        "error,kakehi=info"
+        "error,kakehi=info,rdkafka=off,librdkafka=off"
     } else {
-        "error,kakehi=warn"
+        "error,kakehi=warn,rdkafka=off,librdkafka=off"
     };
     let filter = EnvFilter::try_from_env("KAKEHI_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
     let logs = tracing_subscriber::fmt()

@@ -1,9 +1,12 @@
 //! The command line: arguments in, text out. What the commands do lives in the other crates.
 
+mod arguments;
 mod commands;
 mod context;
 mod logging;
 mod output;
+mod progress;
+mod summary;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,7 +44,7 @@ fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            eprintln!("error: {}", output::printable(&error.to_string()));
             ExitCode::from(if error.is_usage() { 2 } else { 1 })
         }
     }

@@ -19,3 +19,20 @@ pub fn line(text: impl Display) -> Result<()> {
 pub fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string(value).map_err(Error::failed)?)
 }
+
+/// Text from records must not move a terminal's cursor or change its settings.
+pub fn printable(text: &str) -> String {
+    let safe = |c: char| {
+        if c.is_control() && c != '\n' {
+            '\u{fffd}'
+        } else {
+            c
+        }
+    };
+    text.chars().map(safe).collect()
+}
+
+/// Prints `value` under `--json`, and `text` otherwise.
+pub fn either(as_json: bool, value: &impl Serialize, text: impl Display) -> Result<()> {
+    if as_json { json(value) } else { line(text) }
+}

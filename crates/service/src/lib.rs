@@ -2,14 +2,25 @@
 //!
 //! Every method of [`Home`] returns plain values, so the commands and the console share them.
 
+mod dirty;
 mod error;
 mod home;
+mod ledger;
 mod published;
 mod registry;
 mod scheduler;
+mod shards;
+mod sync;
 mod warehouse;
 
+pub use dirty::{DirtyList, DirtyRecord};
 pub use error::{Error, Result};
 pub use home::Home;
+pub use kakehi_sync::{
+    Backfill, ChangedPartition, Difference, Options as SyncOptions, Progress, Purge, Purged,
+    ReasonCount, Replayed, Reset, Skipped, Snapshot, Span, Status, Summary, Verdict,
+};
+pub use ledger::LoadedWindow;
 pub use published::*;
 pub use scheduler::{Scheduler, SchedulerOptions, follow_scheduler};
+pub use shards::{PlanFiles, Planned, Worked};

@@ -1,0 +1,81 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kakehi_job::{Job, JobFile, Parameters, parse_parameters};
+use kakehi_service::{Home, Result, SyncOptions};
+
+/// A job file and the values of its parameters.
+#[derive(clap::Args)]
+pub struct JobArgs {
+    /// A TOML job, or a DataWorks or DataX JSON job
+    #[arg(value_name = "JOB")]
+    pub job: PathBuf,
+
+    /// A parameter's value: name=value, or DataX's "-Da=1 -Db=2"
+    #[arg(
+        short,
+        long = "param",
+        value_name = "NAME=VALUE",
+        allow_hyphen_values = true
+    )]
+    pub parameters: Vec<String>,
+}
+
+/// One run of a job.
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub job: JobArgs,
+
+    /// The scheduled time that parameters are computed from: 14 digits or ISO 8601
+    #[arg(long, value_name = "TIME")]
+    pub at: Option<String>,
+}
+
+/// For commands that take the job's lock.
+#[derive(clap::Args)]
+pub struct LedgerArgs {
+    /// Go on where Kafka no longer has records that are needed
+    #[arg(long)]
+    pub accept_data_loss: bool,
+
+    /// How long to wait for another run of the job to end
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = kakehi_job::duration::parse)]
+    pub wait: Duration,
+}
+
+impl JobArgs {
+    pub fn read(&self, home: &Home) -> Result<(JobFile, Parameters)> {
+        Ok((
+            home.job_file(&self.job)?,
+            parse_parameters(&self.parameters)?,
+        ))
+    }
+
+    /// The job for no one window.
+    pub fn definition(&self, home: &Home) -> Result<(JobFile, Job)> {
+        let (file, parameters) = self.read(home)?;
+        let job = file.definition(&parameters)?;
+        Ok((file, job))
+    }
+}
+
+impl RunArgs {
+    pub fn resolve(&self, home: &Home) -> Result<Job> {
+        let (file, parameters) = self.job.read(home)?;
+        let at = self.at.as_deref().map(|at| file.time(at)).transpose()?;
+        Ok(file.resolve(&parameters, at)?)
+    }
+}
+
+impl LedgerArgs {
+    pub fn options(&self) -> SyncOptions {
+        SyncOptions {
+            accept_data_loss: self.accept_data_loss,
+            wait: self.wait,
+            ..SyncOptions::default()
+        }
+    }
+}

@@ -7,6 +7,7 @@
 mod deadline;
 mod delta;
 mod home;
+pub mod maxcompute;
 mod producer;
 mod program;
 mod proxy;

@@ -2,10 +2,12 @@
 //!
 //! Every method of [`Home`] returns plain values, so the commands and the console share them.
 
+mod check;
 mod dirty;
 mod error;
 mod home;
 mod ledger;
+mod maxcompute;
 mod published;
 mod registry;
 mod scheduler;
@@ -13,6 +15,7 @@ mod shards;
 mod sync;
 mod warehouse;
 
+pub use check::{CheckOptions, CheckStep, Checkup};
 pub use dirty::{DirtyList, DirtyRecord};
 pub use error::{Error, Result};
 pub use home::Home;

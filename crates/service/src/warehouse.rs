@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kakehi_job::{Connect, DataSource, DeltaSource, LOCAL, Secret};
 use kakehi_table::Warehouse;
 use kakehi_table::delta::{DeltaWarehouse, Keys, Location, S3Options};
+use kakehi_table::maxcompute::MaxComputeWarehouse;
 use url::Url;
 
 use crate::{Error, Home, Result};
@@ -13,6 +14,10 @@ impl Home {
     pub fn warehouse(&self, destination: &Connect<DataSource>) -> Result<Arc<dyn Warehouse>> {
         match self.destination(destination)? {
             DataSource::Delta(source) => Ok(Arc::new(self.delta(&source)?)),
+            DataSource::MaxCompute(source) => {
+                let client = self.maxcompute(&source)?;
+                Ok(Arc::new(MaxComputeWarehouse::new(client)))
+            }
             other => Err(holds_no_tables(&other)),
         }
     }

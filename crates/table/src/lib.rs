@@ -4,6 +4,7 @@ mod by_row;
 mod contract;
 pub mod delta;
 mod error;
+pub mod maxcompute;
 mod staging;
 
 pub use by_row::by_row;

@@ -21,6 +21,7 @@ pub fn run(args: &Args) -> Result<()> {
     let kafka = ClusterBuilder::new(cache.jars("kafka")?)
         .keep_in(&folder)
         .port(args.port)
+        .for_speed()
         .set("auto.create.topics.enable", true)
         .set("num.partitions", 3)
         .start()?;

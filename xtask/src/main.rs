@@ -1,5 +1,6 @@
 //! `cargo xtask`: what a developer needs beside `cargo build`.
 
+mod bench;
 mod cache;
 mod kafka;
 mod lint;
@@ -20,6 +21,8 @@ enum Task {
     Kafka(kafka::Args),
     /// Check formatting, lints and types, in Rust and Python
     Lint(lint::Args),
+    /// Measure kakehi beside its peers, and print the results as Markdown
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -27,6 +30,7 @@ fn main() -> ExitCode {
         Task::Test(args) => test::run(&args),
         Task::Kafka(args) => kafka::run(&args),
         Task::Lint(args) => lint::run(&args),
+        Task::Bench(args) => bench::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -44,7 +44,7 @@ impl Run for Command {
     }
 }
 
-fn spell(command: &Command) -> String {
+pub fn spell(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
     words.join(" ")
@@ -63,6 +63,20 @@ pub fn cargo() -> Command {
         }
     }
     command
+}
+
+/// Builds for release, and returns the folder that holds the result.
+pub fn build_release(arguments: &[&str]) -> Result<PathBuf> {
+    cargo()
+        .args(["build", "--locked", "--release"])
+        .args(arguments)
+        .run()?;
+    let metadata = cargo()
+        .args(["metadata", "--format-version=1", "--no-deps"])
+        .read()?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let target = metadata["target_directory"].as_str();
+    Ok(Path::new(target.context("cargo names no build folder")?).join("release"))
 }
 
 /// The first of these programs that is on the `PATH`.

@@ -99,6 +99,14 @@ impl ClusterBuilder {
         self
     }
 
+    /// For a broker that lives long or is measured: the JVM's defaults, and room for big topics.
+    pub fn for_speed(mut self) -> Self {
+        self.jvm_options = vec!["-Xmx1g".into()];
+        // Kafka's default. Without the delay, a group's first member takes every partition.
+        self.set("group.initial.rebalance.delay.ms", 3000)
+            .set("log.index.size.max.bytes", 10 << 20)
+    }
+
     /// Keeps the logs in `folder`, to be found again by the next start, and not in a temporary one.
     pub fn keep_in(mut self, folder: &Path) -> Self {
         self.folder = Some(folder.into());

@@ -1,0 +1,47 @@
+"""Counts and sums a loaded table, spelling each row as xtask/java/workload/Checksum.java does.
+
+As a program: checksum.py TASK DELTA_TABLE
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from task import Task, answer
+
+SPELLINGS = {
+    "double": "toInt64(round({} * 100000))",
+    "decimal(18,2)": "toInt64({} * 100)",
+}
+
+
+def of_table(task: Task, table: str, query: Callable[[str, str], Any]) -> dict[str, int]:
+    cells = (SPELLINGS.get(column.type, "{}").format(f"`{column.name}`") for column in task.columns)
+    row = ", ".join(f"ifNull(toString({cell}), 'null')" for cell in cells)
+    sums = f"count(), sum(CRC32(concatWithSeparator('|', {row})))"
+    rows, checksum = json.loads(f"[{query(f'SELECT {sums} FROM {table}', 'CSV')}]")
+    return {"rows": rows, "checksum": checksum}
+
+
+def of_parquet(task: Task, pattern: str) -> dict[str, int]:
+    # Imported late, so that it is no part of a peer's memory.
+    import chdb
+
+    return of_table(task, f"file('{pattern}', Parquet)", chdb.query)
+
+
+def of_delta(task: Task, location: str) -> dict[str, int]:
+    import pyarrow.dataset
+    from deltalake import DeltaTable
+
+    table = DeltaTable(location)
+    if location.startswith("s3://"):
+        copy = f"{task.folder}/copy"
+        pyarrow.dataset.write_dataset(table.to_pyarrow_dataset(), copy, format="parquet")
+        return of_parquet(task, f"{copy}/*.parquet")
+    return of_parquet(task, "{" + ",".join(table.file_uris()) + "}")
+
+
+if __name__ == "__main__":
+    answer(of_delta(Task.from_argument(), sys.argv[2]))

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cache;
+mod dist;
 mod kafka;
 mod lint;
 mod services;
@@ -23,6 +24,8 @@ enum Task {
     Lint(lint::Args),
     /// Measure kakehi beside its peers, and print the results as Markdown
     Bench(bench::Args),
+    /// Build the release archive, and run the demo from it
+    Dist(dist::Args),
 }
 
 fn main() -> ExitCode {
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
         Task::Kafka(args) => kafka::run(&args),
         Task::Lint(args) => lint::run(&args),
         Task::Bench(args) => bench::run(args),
+        Task::Dist(args) => dist::run(&args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kakehi_job::{Job, JobFile, Parameters, parse_parameters};
-use kakehi_service::{Home, Result, SyncOptions};
+use kakehi_service::{Home, JobVersion, Result, SyncOptions};
 
 /// A job file and the values of its parameters.
 #[derive(clap::Args)]
@@ -52,6 +52,12 @@ impl JobArgs {
             home.job_file(&self.job)?,
             parse_parameters(&self.parameters)?,
         ))
+    }
+
+    /// The file or, where there is none, the published job of that name.
+    pub async fn find(&self, home: &Home) -> Result<JobVersion> {
+        home.find_job(&self.job, &parse_parameters(&self.parameters)?)
+            .await
     }
 
     /// The job for no one window.

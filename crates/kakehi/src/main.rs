@@ -3,6 +3,8 @@
 mod arguments;
 mod commands;
 mod context;
+mod listen;
+mod listing;
 mod logging;
 mod output;
 mod progress;
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<()> {
     // Two providers are linked, so rustls will not choose. An error means that one is installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    kakehi_service::follow_scheduler();
     logging::start(cli.command.is_server());
     let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
     let result = runtime.block_on(cli.command.run(&Context::new(cli.home)));

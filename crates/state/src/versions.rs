@@ -42,6 +42,8 @@ pub struct NewVersion {
     pub outline: Outline,
     pub author: String,
     pub note: String,
+    /// A job that is new owes no cycle up to this time.
+    pub begins_after: i64,
     /// See [`crate::JobRecord::next_at`].
     pub next_at: Option<i64>,
 }
@@ -49,8 +51,7 @@ pub struct NewVersion {
 type VersionRow = (i64, String, String, String, i64);
 
 impl Store {
-    /// Stores the versions and makes them current, all or none, and returns their numbers. A job
-    /// that is new owes no cycle from before `now`.
+    /// Stores the versions and makes them current, all or none, and returns their numbers.
     pub async fn publish(&self, versions: &[NewVersion], now: i64) -> Result<Vec<i64>> {
         let mut transaction = self.take_turn().await?;
         let mut numbers = Vec::with_capacity(versions.len());
@@ -74,7 +75,7 @@ impl Store {
             )
             .bind(&version.job)
             .bind::<i64>(number)
-            .bind(now)
+            .bind(version.begins_after)
             .bind(version.next_at)
             .execute(&mut *transaction)
             .await?;

@@ -1,11 +1,16 @@
 //! One module for each command.
 
+mod backfill;
 mod dirty;
-#[allow(dead_code)]
+mod jobs;
 mod ledger;
+mod publish;
+mod runs;
+mod serve;
 mod shards;
 mod sync;
 mod verify;
+mod wait;
 
 use clap::Subcommand;
 use kakehi_service::Result;
@@ -20,6 +25,18 @@ pub enum Command {
     Verify(verify::Args),
     /// Shows, replays or deletes rejected records
     Dirty(dirty::Args),
+    /// Loads every window of a span of time, in one pass over the topic
+    Backfill(backfill::Args),
+    /// Checks jobs and stores them as versions, for `kakehi serve` to run
+    Publish(publish::Args),
+    /// Runs the published jobs, and serves the console and metrics
+    Serve(serve::Args),
+    /// Lists, pauses and rolls back published jobs; resets and seals ledgers
+    Jobs(jobs::Args),
+    /// Lists, shows, stops and repeats runs
+    Runs(runs::Args),
+    /// Returns when a window is loaded and complete, for the jobs downstream
+    Wait(wait::Args),
     /// Cuts a sync into shards, for a cluster engine
     Plan(shards::PlanArgs),
     /// Loads one shard of a plan
@@ -34,6 +51,12 @@ impl Command {
             Self::Sync(args) => sync::run(args, context).await,
             Self::Verify(args) => verify::run(args, context).await,
             Self::Dirty(args) => dirty::run(args, context).await,
+            Self::Backfill(args) => backfill::run(args, context).await,
+            Self::Publish(args) => publish::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Jobs(args) => jobs::run(args, context).await,
+            Self::Runs(args) => runs::run(args, context).await,
+            Self::Wait(args) => wait::run(args, context).await,
             Self::Plan(args) => shards::plan(args, context).await,
             Self::Work(args) => shards::work(args, context).await,
             Self::Commit(args) => shards::commit(args, context).await,
@@ -42,6 +65,6 @@ impl Command {
 
     /// Servers log each event as a JSON line; other commands log only warnings, as text.
     pub fn is_server(&self) -> bool {
-        false
+        matches!(self, Self::Serve(_))
     }
 }

@@ -8,7 +8,7 @@ use kakehi_state::{Run, RunKind, RunStatus, Tally};
 use serde::Serialize;
 
 use super::{JobVersion, Occurrence, now};
-use crate::{Error, Home, Result};
+use crate::{Error, Home, LoadedWindow, Result};
 
 const MOST_WINDOWS: usize = 10_000;
 
@@ -91,17 +91,42 @@ impl Home {
                 runs_of.entry(key).or_default().push(run);
             }
         }
+        let resolved = job.resolve(Some(first.at))?;
+        let has_ledger = resolved.ledger && first.window.is_some();
+        let mut ledger = HashMap::new();
+        if has_ledger {
+            let loaded = self.loaded_windows(&resolved, Some(span)).await?;
+            ledger.extend(
+                loaded
+                    .into_iter()
+                    .map(|loaded| (Some(loaded.window), loaded)),
+            );
+        }
 
         let now = now();
         let states = cycles.into_iter().map(|cycle| {
             let runs = runs_of.get(&cycle.window.ok_or(Some(cycle.at)));
             let runs = runs.map_or(&[][..], Vec::as_slice);
-            let run = runs.iter().rfind(|run| run.status == RunStatus::Succeeded);
-            let loaded = run.map(|run| (run.tally, None));
+            let loaded = if has_ledger {
+                ledger.get(&cycle.window).map(from_ledger)
+            } else {
+                let run = runs.iter().rfind(|run| run.status == RunStatus::Succeeded);
+                run.map(|run| (run.tally, None))
+            };
             judge(cycle, loaded, runs.last(), now)
         });
         Ok(states.collect())
     }
+}
+
+fn from_ledger(loaded: &LoadedWindow) -> (Tally, Option<String>) {
+    let tally = Tally {
+        rows: loaded.rows as i64,
+        dirty: loaded.dirty as i64,
+        late: loaded.late as i64,
+        complete: loaded.complete,
+    };
+    (tally, loaded.reason.clone())
 }
 
 fn judge(

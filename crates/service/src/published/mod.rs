@@ -1,5 +1,6 @@
 //! Published jobs and their runs, as people see and steer them. Running them is the scheduler's.
 
+mod backfill;
 mod calendar;
 mod jobs;
 mod metrics;

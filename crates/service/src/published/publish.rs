@@ -25,6 +25,9 @@ pub struct PublishOptions {
     pub dry_run: bool,
     pub author: String,
     pub note: String,
+    /// For a new job, a TIME in its zone: the cycles scheduled from then on are run, not only
+    /// those to come.
+    pub from: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -83,7 +86,7 @@ impl Home {
 
         let checks: Vec<_> = jobs
             .iter()
-            .map(|job| self.check_job(job, &retentions, now))
+            .map(|job| self.check_job(job, &retentions, options, now))
             .collect();
         let mut checks = stream::iter(checks).buffered(CHECKS_AT_ONCE);
         let mut publications = Vec::new();
@@ -126,14 +129,20 @@ impl Home {
         &self,
         job: &JobVersion,
         retentions: &Retentions,
+        options: &PublishOptions,
         now: i64,
     ) -> Result<Publication> {
-        let mut publication = self.compare(job, now).await?;
+        let mut publication = self.compare(job, begins_after(job, options, now)?).await?;
+        if options.from.is_some() && self.store().await?.job(job.name()).await?.is_some() {
+            let advice = "--from is ignored, since the job is published already; \
+                          `kakehi backfill` loads earlier windows";
+            publication.warnings.push(advice.to_owned());
+        }
         let Some(first) = publication.next.first() else {
-            return Err(Error::usage(format!(
-                "{}: the schedule has no time left to run; look at its `valid_until`",
-                job.text.file_name
-            )));
+            // A folder stays fit to publish when one of its jobs has run out.
+            let ended = "its schedule has no cycle left before `valid_until`";
+            publication.warnings.push(ended.to_owned());
+            return Ok(publication);
         };
         let resolved = job.resolve(Some(first.at))?;
         self.check_table(&resolved)
@@ -171,7 +180,7 @@ impl Home {
     }
 
     /// What would change if `job` became current.
-    async fn compare(&self, job: &JobVersion, now: i64) -> Result<Publication> {
+    async fn compare(&self, job: &JobVersion, begins_after: i64) -> Result<Publication> {
         let store = self.store().await?;
         let record = store.job(job.name()).await?;
         let versions = store.versions(job.name()).await?;
@@ -191,7 +200,7 @@ impl Home {
             .unwrap_or(newest + 1);
 
         let fresh = Cursor {
-            at: now,
+            at: begins_after,
             until: None,
         };
         let cursor = record.as_ref().map_or(fresh, |record| record.cursor);
@@ -245,6 +254,7 @@ impl Home {
                     outline: outline(job)?,
                     author: options.author.clone(),
                     note: options.note.clone(),
+                    begins_after: begins_after(job, options, now)?,
                     next_at: publication.next.first().map(|cycle| cycle.at),
                 });
             }
@@ -263,6 +273,15 @@ impl Home {
 /// The same for jobs that read the same topic in the same way.
 pub(crate) fn topic_key(job: &Job) -> String {
     serde_json::json!([job.source.cluster, job.source.topic]).to_string()
+}
+
+fn begins_after(job: &JobVersion, options: &PublishOptions, now: i64) -> Result<i64> {
+    let from = options
+        .from
+        .as_ref()
+        .map(|from| job.file.time(from))
+        .transpose()?;
+    Ok(from.map_or(now, |from| from.as_millisecond() - 1))
 }
 
 fn outline(job: &JobVersion) -> Result<Outline> {

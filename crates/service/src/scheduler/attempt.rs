@@ -20,8 +20,8 @@ use super::{Worker, decide, events};
 use crate::published::now;
 use crate::{JobVersion, Result};
 
-/// Between asking a process to stop and killing it.
-pub(super) const GRACE: Duration = Duration::from_secs(20);
+/// Between asking a process to stop and killing it, which is safe at any moment.
+pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 

@@ -97,7 +97,12 @@ fn a_year_is_tiled(zone: &str) {
         let job = job_in(zone, &format!("every = '{every}'\ndelay = '3m'"));
         let mut published = Published::at(NEW_YEAR);
         let (mut now, mut covered, mut partitions) = (NEW_YEAR, None::<Window>, HashSet::new());
-        while now < NEW_YEAR + 400 * DAY {
+        let year = Window {
+            start: NEW_YEAR,
+            end: NEW_YEAR + 365 * DAY,
+        };
+        while covered.is_none_or(|covered| covered.end < year.end) {
+            assert!(now < year.end + 40 * DAY, "{every} in {zone} has stalled");
             let longest = if random.random_ratio(1, 200) {
                 5 * DAY
             } else {
@@ -119,10 +124,6 @@ fn a_year_is_tiled(zone: &str) {
                 );
             }
         }
-        let year = Window {
-            start: NEW_YEAR,
-            end: NEW_YEAR + 365 * DAY,
-        };
         assert!(covered.unwrap().covers(&year), "{every} in {zone}");
     }
 }

@@ -3,11 +3,8 @@
 use tracing_subscriber::EnvFilter;
 
 pub fn start(server: bool) {
-    let usual = if server {
-        "error,kakehi=info,rdkafka=off,librdkafka=off"
-    } else {
-        "error,kakehi=warn,rdkafka=off,librdkafka=off"
-    };
+    // Libraries log errors that we expect, or explain better ourselves.
+    let usual = if server { "kakehi=info" } else { "kakehi=warn" };
     let filter = EnvFilter::try_from_env("KAKEHI_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)

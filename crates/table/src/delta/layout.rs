@@ -17,11 +17,12 @@ use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectMeta, ObjectStore};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use uuid::Uuid;
 
-use super::store::Storage;
+use super::store::{Storage, is_unfinished};
 use crate::{Error, Result};
 
-pub(super) const RUN_PREFIX: &str = "run-";
+const RUN_PREFIX: &str = "run-";
 pub(super) const LOG: &str = "_delta_log";
 
 /// How many requests are under way at once where there is one for each file.
@@ -44,7 +45,7 @@ impl Layout {
     pub fn new(storage: &Arc<Storage>, name: &str) -> Result<Self> {
         let allowed = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
         let is_name = name.chars().all(allowed) && !name.starts_with('.');
-        let url = storage.url.join(&format!("./{name}/")).ok();
+        let url = storage.url_of(name);
         let url = url.filter(|_| is_name && (1..=LONGEST_NAME).contains(&name.len()));
         let root = url.as_ref().map(|url| Path::from_url_path(url.path()));
         let (Some(url), Some(Ok(root))) = (url, root) else {
@@ -120,6 +121,27 @@ impl Layout {
 pub(super) fn run_folder(run: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     format!("{RUN_PREFIX}{}", utf8_percent_encode(run, ESCAPED)).replace('%', ".")
+}
+
+/// For a data file. It is random because one shard may be written twice at once.
+pub(super) fn new_path(run: &str, shard: u32) -> String {
+    let (folder, random) = (run_folder(run), Uuid::new_v4().simple());
+    format!("{folder}/part-{shard:05}-{random}.parquet")
+}
+
+/// The folder of a file that kakehi staged or left unfinished. `None` for anybody else's.
+pub(super) fn staging_folder(path: &Path) -> Option<&str> {
+    let (folder, name) = path.as_ref().split_once('/')?;
+    let part = name
+        .strip_prefix("part-")
+        .and_then(|it| it.strip_suffix(".parquet"));
+    let random = part.and_then(|it| it.split_once('-')).map(|it| it.1);
+    let is_data = random.is_some_and(|random| Uuid::try_parse(random).is_ok());
+    let is_ours = match folder {
+        LOG => is_unfinished(name),
+        _ => folder.starts_with(RUN_PREFIX) && (is_data || is_unfinished(name)),
+    };
+    is_ours.then_some(folder)
 }
 
 pub(super) fn commit_path(version: u64) -> Path {

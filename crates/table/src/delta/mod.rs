@@ -9,6 +9,7 @@ mod define;
 mod features;
 mod layout;
 mod log;
+mod queryable;
 mod read;
 mod schema;
 mod store;
@@ -18,6 +19,7 @@ mod version;
 mod warehouse;
 mod write;
 
+pub use queryable::{Queryable, session_config};
 pub use store::{Keys, Location, S3Options};
 pub use upkeep::{Vacuum, Vacuumed};
 pub use warehouse::DeltaWarehouse;

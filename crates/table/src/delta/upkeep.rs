@@ -14,7 +14,7 @@ use object_store::path::Path;
 use serde::Serialize;
 
 use super::define::SetRetention;
-use super::layout::{LOG, Layout, RUN_PREFIX, run_folder};
+use super::layout::{LOG, Layout, run_folder, staging_folder};
 use super::log;
 use super::version::{Version, with_kernel};
 use crate::Result;
@@ -45,6 +45,8 @@ pub struct Vacuumed {
     /// Files of runs that never committed them.
     pub abandoned_files: usize,
     pub bytes: u64,
+    /// Why the table was left alone.
+    pub skipped: Option<String>,
 }
 
 /// The files that the log names.
@@ -203,6 +205,7 @@ pub(super) async fn vacuum(layout: &Layout, options: &Vacuum) -> Result<Vacuumed
         replaced_files: replaced.len(),
         abandoned_files: abandoned.len(),
         bytes: replaced.iter().chain(&abandoned).map(|it| it.size).sum(),
+        skipped: None,
     };
     if !options.dry_run {
         let doomed = replaced.iter().chain(&abandoned);
@@ -218,19 +221,12 @@ pub(super) async fn vacuum(layout: &Layout, options: &Vacuum) -> Result<Vacuumed
 }
 
 fn abandoned<'a>(mut unnamed: Vec<&'a ObjectMeta>, options: &Vacuum) -> Vec<&'a ObjectMeta> {
-    let folder_of = |file: &ObjectMeta| {
-        let first = file.location.parts().next();
-        first.map(|it| it.as_ref().to_owned()).unwrap_or_default()
-    };
-    unnamed.retain(|file| match folder_of(file).as_str() {
-        LOG => file.location.extension() == Some("tmp"),
-        folder => folder.starts_with(RUN_PREFIX) && file.location.parts().count() == 2,
-    });
     let limit = ago(options.grace);
     let is_recent = |file: &&&ObjectMeta| file.last_modified.timestamp_millis() > limit;
-    let busy = unnamed.iter().filter(is_recent).map(|file| folder_of(file));
+    let recent = unnamed.iter().filter(is_recent);
+    let busy = recent.filter_map(|file| staging_folder(&file.location).map(str::to_owned));
     let pending = options.pending_runs.iter().map(|run| run_folder(run));
     let spared: HashSet<String> = busy.chain(pending).collect();
-    unnamed.retain(|file| !spared.contains(&folder_of(file)));
+    unnamed.retain(|file| staging_folder(&file.location).is_some_and(|it| !spared.contains(it)));
     unnamed
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use delta_kernel::actions::Metadata;
 use delta_kernel::scan::state::ScanFile;
-use delta_kernel::{DeltaResult, Engine, Snapshot, SnapshotRef};
+use delta_kernel::{DeltaResult, Engine, Error as KernelError, Snapshot, SnapshotRef};
 use deltalake_core::kernel::{Action, Remove};
 use jiff::Timestamp;
 use kakehi_job::{Partition, TableSchema};
@@ -38,7 +38,8 @@ impl Version {
     pub async fn latest(layout: &Layout) -> Result<Option<Arc<Self>>> {
         let url = layout.log_store.root_url().clone();
         let read = move |engine: &dyn Engine| match Snapshot::builder_for(url).build(engine) {
-            // The kernel has no error of its own for this; delta-rs looks for the same words.
+            // No folder, or no log in it. For the latter delta-rs too goes by the words.
+            Err(KernelError::InvalidTableLocation(why)) if why.contains("not exist") => Ok(None),
             Err(error) if error.to_string().contains("No files in log segment") => Ok(None),
             other => other.map(Some),
         };

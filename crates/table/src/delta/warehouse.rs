@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use datafusion::catalog::TableProvider;
 use futures::{StreamExt, TryStreamExt, stream};
-use kakehi_job::{Cells, TableSchema};
+use kakehi_job::{Cells, TableSchema, did_you_mean};
 
 use super::layout::{Layout, REQUESTS};
+use super::queryable::Queryable;
 use super::schema;
 use super::store::{Location, Storage};
 use super::table::DeltaTable;
@@ -39,13 +39,11 @@ impl DeltaWarehouse {
     }
 
     /// The table for DataFusion, which can also read those that kakehi cannot load.
-    pub async fn provider(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let Some(layout) = self.find(name).await? else {
-            return Ok(None);
-        };
-        let table = deltalake_core::DeltaTable::new(layout.log_store.clone());
-        let provider = table.table_provider().await;
-        provider.map(Some).map_err(layout.failed("read its log"))
+    pub async fn queryable(&self, name: &str) -> Result<Option<Queryable>> {
+        match self.find(name).await? {
+            Some(layout) => Queryable::open(layout).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Vacuums one table, or all. That includes what a killed first run left of a table to be.
@@ -56,11 +54,33 @@ impl DeltaWarehouse {
         };
         let mut reports = Vec::new();
         for layout in self.folders().await? {
-            if table.is_none_or(|name| name.to_lowercase() == layout.name.to_lowercase()) {
-                reports.push(upkeep::vacuum(&layout, &options).await?);
+            if table.is_some_and(|name| name.to_lowercase() != layout.name.to_lowercase()) {
+                continue;
             }
+            reports.push(match upkeep::vacuum(&layout, &options).await {
+                Err(Error::Refused { reason, .. }) if table.is_none() => Vacuumed {
+                    table: layout.name,
+                    skipped: Some(reason),
+                    ..Vacuumed::default()
+                },
+                other => other?,
+            });
         }
         Ok(reports)
+    }
+
+    /// What to tell a user who named a table that is not here.
+    pub async fn lacks(&self, name: &str) -> Result<String> {
+        let known = self.tables().await?;
+        let advice = match did_you_mean(name, known.iter().map(String::as_str)) {
+            Some(advice) => advice,
+            None if known.is_empty() => "it has no tables yet".to_owned(),
+            None => "the query SHOW TABLES lists those that it has".to_owned(),
+        };
+        Ok(format!(
+            "{} has no table `{name}`; {advice}",
+            self.storage.name
+        ))
     }
 
     /// Those whose names a table may have, in order.

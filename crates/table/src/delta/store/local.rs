@@ -33,6 +33,23 @@ pub(super) fn on_disk(path: &Path) -> PathBuf {
     PathBuf::from(format!("/{path}"))
 }
 
+/// The path with no links, as far as it exists. The Delta kernel knows a table only by that.
+pub(super) fn resolve(path: &DiskPath) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+/// Whether a file of this name is one that [`Unfinished`] left behind.
+pub(in crate::delta) fn is_unfinished(name: &str) -> bool {
+    let random = name
+        .strip_prefix('.')
+        .and_then(|it| it.strip_suffix(".tmp"));
+    random.is_some_and(|random| Uuid::try_parse(random).is_ok())
+}
+
 pub(super) async fn sync_folder(folder: &Path) -> Result<()> {
     blocking(on_disk(folder), |folder| File::open(folder)?.sync_all()).await
 }

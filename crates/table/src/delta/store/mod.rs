@@ -14,6 +14,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use self::local::DurableFiles;
+pub(super) use self::local::is_unfinished;
 pub use self::s3::{Keys, S3Options};
 use crate::{Error, Result};
 
@@ -32,7 +33,7 @@ pub(super) struct Storage {
     /// As the user knows it, with no slash at the end.
     pub name: String,
     /// As the Delta kernel knows it, with a slash at the end.
-    pub url: Url,
+    url: Url,
     /// The warehouse inside `files`.
     pub root: Path,
     pub files: Arc<dyn ObjectStore>,
@@ -52,13 +53,10 @@ impl Storage {
 
     fn local(folder: PathBuf) -> Result<Self> {
         let unusable = |cause: String| Error::failed(folder.display(), "hold tables", cause);
-        // Parsing resolves `..`, which the paths of a store may not hold.
+        let folder = local::resolve(&folder);
         let url = Url::from_directory_path(&folder)
-            .ok()
-            .and_then(|url| Url::parse(url.as_str()).ok())
-            .ok_or_else(|| unusable("the path is not absolute".to_owned()))?;
+            .map_err(|()| unusable("the path is not absolute".to_owned()))?;
         let root = Path::from_url_path(url.path()).map_err(|cause| unusable(cause.to_string()))?;
-        let folder = PathBuf::from(format!("/{root}"));
         let files = Arc::new(DurableFiles::default());
         Ok(Self {
             name: folder.display().to_string(),
@@ -69,6 +67,14 @@ impl Storage {
             creator: (files, PutMode::Create),
             proven: OnceCell::from(()),
         })
+    }
+
+    /// A subfolder, as the Delta kernel knows it.
+    pub fn url_of(&self, name: &str) -> Option<Url> {
+        match &self.folder {
+            Some(folder) => Url::from_directory_path(local::resolve(&folder.join(name))).ok(),
+            None => self.url.join(&format!("./{name}/")).ok(),
+        }
     }
 
     /// `false` when the file exists. After an error it may or may not have been created.

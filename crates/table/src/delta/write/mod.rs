@@ -20,13 +20,12 @@ use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
-use uuid::Uuid;
 
 use self::encode::Encoder;
 use self::upload::{Upload, Uploads};
 use self::waiting::Waiting;
 use super::commit::FORMAT;
-use super::layout::{Layout, run_folder};
+use super::layout::{Layout, new_path};
 use super::schema::writable;
 use super::version::partition_values;
 use crate::{Detail, Receipt, Result, Writer};
@@ -66,12 +65,6 @@ impl StagedFile {
             ..Add::default()
         })
     }
-}
-
-/// Random, because one shard may be written twice at once.
-fn new_path(run: &str, shard: u32) -> String {
-    let (folder, random) = (run_folder(run), Uuid::new_v4().simple());
-    format!("{folder}/part-{shard:05}-{random}.parquet")
 }
 
 pub(super) async fn empty_file(

@@ -8,11 +8,17 @@ use serde::Serialize;
 
 /// Prints a line. A reader that has seen enough, such as `head`, is no error.
 pub fn line(text: impl Display) -> Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::failed(format!(
+    bytes(format!("{text}\n").as_bytes()).map(drop)
+}
+
+/// Prints whole lines, and says whether anybody is still reading.
+pub fn bytes(lines: &[u8]) -> Result<bool> {
+    match std::io::stdout().write_all(lines) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Error::failed(format!(
             "cannot write to standard output: {error}"
         ))),
-        _ => Ok(()),
     }
 }
 

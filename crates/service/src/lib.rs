@@ -3,6 +3,7 @@
 //! Every method of [`Home`] returns plain values, so the commands and the console share them.
 
 mod check;
+mod ddl;
 mod dirty;
 mod error;
 mod home;
@@ -12,10 +13,13 @@ mod published;
 mod registry;
 mod scheduler;
 mod shards;
+pub mod sql;
 mod sync;
+mod vacuum;
 mod warehouse;
 
 pub use check::{CheckOptions, CheckStep, Checkup};
+pub use ddl::QueryEngine;
 pub use dirty::{DirtyList, DirtyRecord};
 pub use error::{Error, Result};
 pub use home::Home;
@@ -27,3 +31,4 @@ pub use ledger::LoadedWindow;
 pub use published::*;
 pub use scheduler::{Scheduler, SchedulerOptions, follow_scheduler};
 pub use shards::{PlanFiles, Planned, Worked};
+pub use vacuum::{VacuumOptions, Vacuumed};

@@ -42,6 +42,21 @@ impl Home {
         DeltaWarehouse::new(self.delta_location(source)?, source.retention).map_err(Error::usage)
     }
 
+    /// For a command that means nothing on MaxCompute.
+    pub(crate) fn delta_only(
+        &self,
+        destination: &Connect<DataSource>,
+        command: &str,
+    ) -> Result<DeltaWarehouse> {
+        match self.destination(destination)? {
+            DataSource::Delta(source) => self.delta(&source),
+            other => Err(Error::usage(format!(
+                "`{command}` is for Delta Lake tables, and the data source is of type {}",
+                other.kind()
+            ))),
+        }
+    }
+
     fn delta_location(&self, source: &DeltaSource) -> Result<Location> {
         if !source.url.contains("://") {
             return Ok(Location::Folder(self.path().join(&source.url)));

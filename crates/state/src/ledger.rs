@@ -119,6 +119,16 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
+    /// The ledgers of every job, published or not.
+    pub async fn all_ledgers(&self) -> Result<Vec<LedgerKey>> {
+        let keys: Vec<(String, String)> =
+            sqlx::query_as("SELECT job, destination FROM kakehi_ledgers")
+                .fetch_all(&self.pool)
+                .await?;
+        let key = |(job, destination)| LedgerKey { job, destination };
+        Ok(keys.into_iter().map(key).collect())
+    }
+
     /// Every destination that the job has a ledger for.
     pub async fn ledgers(&self, job: &str) -> Result<Vec<LedgerKey>> {
         let destinations: Vec<String> = sqlx::query_scalar(

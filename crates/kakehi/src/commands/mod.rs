@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod backfill;
+mod ddl;
 mod dirty;
 mod jobs;
 mod ledger;
@@ -8,7 +9,9 @@ mod publish;
 mod runs;
 mod serve;
 mod shards;
+mod sql;
 mod sync;
+mod vacuum;
 mod verify;
 mod wait;
 
@@ -43,6 +46,12 @@ pub enum Command {
     Work(shards::WorkArgs),
     /// Makes the shards of a plan visible
     Commit(shards::CommitArgs),
+    /// Queries the tables
+    Sql(sql::Args),
+    /// Deletes replaced files that are past the retention, and the files of runs that died
+    Vacuum(vacuum::Args),
+    /// Prints the statement that registers a job's Delta Lake table with another engine
+    Ddl(ddl::Args),
 }
 
 impl Command {
@@ -60,6 +69,9 @@ impl Command {
             Self::Plan(args) => shards::plan(args, context).await,
             Self::Work(args) => shards::work(args, context).await,
             Self::Commit(args) => shards::commit(args, context).await,
+            Self::Sql(args) => sql::run(args, context).await,
+            Self::Vacuum(args) => vacuum::run(args, context).await,
+            Self::Ddl(args) => ddl::run(args, context).await,
         }
     }
 

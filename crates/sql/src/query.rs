@@ -61,13 +61,14 @@ fn session(memory: Option<usize>) -> Result<SessionContext> {
 
 async fn start(warehouse: &DeltaWarehouse, text: &str, session: SessionContext) -> Result<Rows> {
     let tokens = tokenize(text)?;
-    let as_typed = parse(tokens.clone())?;
-    if lists_tables(&as_typed) {
+    // Which columns there are is known only once the tables are.
+    let draft = parse(respell(tokens.clone(), &BTreeSet::new()))?;
+    if lists_tables(&draft) {
         return list_tables(warehouse).await;
     }
     let mut columns = BTreeSet::new();
     let mut tables = Vec::new();
-    for name in table_names(warehouse, &as_typed, &session).await? {
+    for name in table_names(warehouse, &draft, &session).await? {
         let table = open(warehouse, &name).await?;
         for field in table.schema().fields() {
             gather_names(field, &mut columns);

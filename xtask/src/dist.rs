@@ -12,7 +12,11 @@ use crate::shell::{Run, build_release, repository};
 const CONTENTS: [&str; 5] = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "examples"];
 
 /// Each shell, and the name under which it looks for completions.
-const COMPLETIONS: [(&str, &str); 3] = [("bash", "kakehi"), ("zsh", "_kakehi"), ("fish", "kakehi.fish")];
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "kakehi"),
+    ("zsh", "_kakehi"),
+    ("fish", "kakehi.fish"),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +34,10 @@ pub fn run(args: &Args) -> Result<()> {
         None => build_release(&["--package", "kakehi"])?.join("kakehi"),
     };
     let name = format!("kakehi-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
-    let out = args.out.clone().unwrap_or_else(|| binary.with_file_name(""));
+    let out = args
+        .out
+        .clone()
+        .unwrap_or_else(|| binary.with_file_name(""));
     let archive = out.join(format!("{name}.tar.gz"));
 
     let staging = TempDir::new()?;
@@ -55,8 +62,16 @@ pub fn run(args: &Args) -> Result<()> {
 fn stage(binary: &Path, folder: &Path) -> Result<()> {
     let completions = folder.join("completions");
     fs::create_dir_all(&completions)?;
-    Command::new("strip").arg("-o").arg(folder.join("kakehi")).arg(binary).run()?;
-    Command::new("cp").arg("-R").args(CONTENTS.map(repository)).arg(folder).run()?;
+    Command::new("strip")
+        .arg("-o")
+        .arg(folder.join("kakehi"))
+        .arg(binary)
+        .run()?;
+    Command::new("cp")
+        .arg("-R")
+        .args(CONTENTS.map(repository))
+        .arg(folder)
+        .run()?;
     for (shell, file) in COMPLETIONS {
         let script = Command::new(binary).args(["completions", shell]).read()?;
         fs::write(completions.join(file), script)?;

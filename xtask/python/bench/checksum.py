@@ -6,6 +6,7 @@ As a program: checksum.py TASK DELTA_TABLE
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from task import Task, answer
@@ -36,11 +37,14 @@ def of_delta(task: Task, location: str) -> dict[str, int]:
     from deltalake import DeltaTable
 
     table = DeltaTable(location)
+    current = Path(task.folder, "current")
+    current.mkdir()
     if location.startswith("s3://"):
-        copy = f"{task.folder}/copy"
-        pyarrow.dataset.write_dataset(table.to_pyarrow_dataset(), copy, format="parquet")
-        return of_parquet(task, f"{copy}/*.parquet")
-    return of_parquet(task, "{" + ",".join(table.file_uris()) + "}")
+        pyarrow.dataset.write_dataset(table.to_pyarrow_dataset(), current, format="parquet")
+    else:
+        for number, file in enumerate(table.file_uris()):
+            (current / f"{number}.parquet").hardlink_to(file)
+    return of_parquet(task, f"{current}/*.parquet")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ pub const ALL: &[(&str, Part)] = &[
     ("scaling", scaling),
     ("verify", verify),
     ("sql", sql),
+    ("plan", plan),
+    ("by-row", by_row),
     ("backfill", backfill),
     ("catch-up", catch_up),
 ];
@@ -132,6 +134,45 @@ fn sql(bench: &Bench) -> Result<String> {
             &theirs,
         ))
     })
+}
+
+fn plan(bench: &Bench) -> Result<String> {
+    let shape = Shape::standard();
+    let load = Load::prepare(bench, &shape)?;
+    let [many, few] = ["--shards=10000", "--shards=2"].map(|shards| {
+        bench.fastest(|home| {
+            load.set_up(home, &load.job())?;
+            measure(&mut load.kakehi(home, &["plan", "events.toml", shards, "--out=plan.json"]))
+        })
+    });
+    Ok(time_row(
+        "`plan` of 10,000 shards",
+        &many?,
+        "2 shards",
+        &few?,
+    ))
+}
+
+/// A partition for each minute of 84 hours.
+fn by_row(bench: &Bench) -> Result<String> {
+    const LIMIT_MB: f64 = 256.0;
+    let shape = Shape::new("", "", |load| {
+        (load.hours, load.size) = (84, Size::Scaled(1_000_000))
+    });
+    let load = Load::prepare(bench, &shape)?;
+    let job = load.job_with(
+        "start = \"earliest\"\nend = \"latest\"",
+        "partition = \"minute\"",
+    );
+    let level = "minute = { from = \"__timestamp__\", format = \"yyyyMMddHHmm\" }";
+    let sync = load.sync(&format!(
+        "{job}{level}\n\n[speed]\nmemory_mb = {LIMIT_MB}\n"
+    ))?;
+    let what = format!(
+        "Memory with 5,040 partitions by row, in {} s",
+        seconds(sync.seconds)
+    );
+    Ok(row(&what, sync.peak_mb, "`memory_mb`", LIMIT_MB, "MB"))
 }
 
 fn week() -> Shape {

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod backfill;
+mod completions;
 mod ddl;
 mod dirty;
 mod jobs;
@@ -52,6 +53,8 @@ pub enum Command {
     Vacuum(vacuum::Args),
     /// Prints the statement that registers a job's Delta Lake table with another engine
     Ddl(ddl::Args),
+    /// Prints a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -72,6 +75,7 @@ impl Command {
             Self::Sql(args) => sql::run(args, context).await,
             Self::Vacuum(args) => vacuum::run(args, context).await,
             Self::Ddl(args) => ddl::run(args, context).await,
+            Self::Completions(args) => completions::run(args, context).await,
         }
     }
 

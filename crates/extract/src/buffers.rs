@@ -1,11 +1,12 @@
 //! The Arrow buffers of one column. Unlike Arrow's builders, they can take rows back.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayData, ArrayRef, BooleanArray, StringArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, ToByteSlice};
 use arrow::error::ArrowError;
 use arrow::util::bit_util;
-use std::sync::Arc;
 
 pub(crate) struct Buffers {
     data_type: DataType,
@@ -72,6 +73,12 @@ impl Buffers {
         self.fixed.extend_zeros(self.width);
         self.offsets.extend(self.offsets.last().copied());
         self.rows += 1;
+    }
+
+    pub(crate) fn ends_with_null(&self) -> bool {
+        self.nulls
+            .last()
+            .is_some_and(|&row| row as usize + 1 == self.rows)
     }
 
     /// What a row of a scalar type holds.

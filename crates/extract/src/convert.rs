@@ -192,9 +192,9 @@ impl Column {
         Ok(())
     }
 
-    /// What the newest row of a scalar column holds.
-    pub(crate) fn last_row(&self) -> &[u8] {
-        self.buffers.row(self.buffers.rows() - 1)
+    /// What the newest row of a scalar column holds, unless it is NULL.
+    pub(crate) fn last_row(&self) -> Option<&[u8]> {
+        (!self.buffers.ends_with_null()).then(|| self.buffers.row(self.buffers.rows() - 1))
     }
 
     pub(crate) fn truncate(&mut self, rows: usize) {

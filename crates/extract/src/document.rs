@@ -1,8 +1,12 @@
 //! One key or value after it has been read: a cell for each wanted path.
 
+use std::io::Write;
+
+use arrow::datatypes::i256;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use crate::cell::{Cell, Value};
+use crate::cell::{Cell, Span, Value};
+use crate::error::{Failure, MAX_RECORD_BYTES};
 use crate::json::PADDING;
 use crate::tree::{NodeId, Tree, Wanted};
 
@@ -15,6 +19,8 @@ pub(crate) struct Document {
     pub(crate) bytes: Vec<u8>,
     /// The contents of containers that have no JSON text.
     pub(crate) tape: Vec<Cell>,
+    /// The contents of the containers that are still open, innermost last.
+    pub(crate) open: Vec<Cell>,
     pub(crate) scratch: Vec<u8>,
 }
 
@@ -26,6 +32,7 @@ impl Document {
             tree,
             bytes: Vec::new(),
             tape: Vec::new(),
+            open: Vec::new(),
             scratch: Vec::new(),
         }
     }
@@ -35,6 +42,7 @@ impl Document {
         self.cells.fill(Cell::Missing);
         self.bytes.clear();
         self.tape.clear();
+        self.open.clear();
     }
 
     #[inline(always)]
@@ -58,8 +66,61 @@ impl Document {
         Some(length)
     }
 
+    pub(crate) fn store(&mut self, bytes: &[u8]) -> Span {
+        self.bytes.extend_from_slice(bytes);
+        Span::new(self.bytes.len() - bytes.len(), self.bytes.len())
+    }
+
+    /// Moves a container's contents, which are `open` from `start`, to the tape.
+    pub(crate) fn close(&mut self, start: usize) -> Span {
+        let first = self.tape.len();
+        self.tape.extend(self.open.drain(start..));
+        Span::new(first, self.tape.len())
+    }
+
+    /// A schema can make much of a few bytes: names, and fields that were not sent.
+    pub(crate) fn refuse_excess(&self) -> Result<(), Failure> {
+        let cells = (self.tape.len() + self.open.len()) * size_of::<Cell>();
+        if self.bytes.len() + cells > MAX_RECORD_BYTES {
+            return Err(Failure::too_large("is, with its names,"));
+        }
+        Ok(())
+    }
+
+    /// The decimal whose digits are a big-endian two's-complement integer, as in Avro and Kafka
+    /// Connect. None past 256 bits.
+    pub(crate) fn store_decimal(&mut self, unscaled: &[u8], scale: i64) -> Option<Cell> {
+        let is_negative = unscaled.first().is_some_and(|byte| *byte >= 0x80);
+        let mut wide = [if is_negative { 0xff } else { 0 }; 32];
+        wide[32_usize.checked_sub(unscaled.len())?..].copy_from_slice(unscaled);
+        let number = i256::from_be_bytes(wide);
+        let start = self.bytes.len();
+        if let Some(number) = number.to_i128() {
+            self.store(itoa::Buffer::new().format(number).as_bytes());
+        } else {
+            write!(self.bytes, "{number}").ok()?;
+        }
+        let first_digit = start + usize::from(is_negative);
+        match usize::try_from(scale) {
+            Ok(0) => {}
+            Ok(places @ ..=76) => {
+                while self.bytes.len() - first_digit <= places {
+                    self.bytes.insert(first_digit, b'0');
+                }
+                self.bytes.insert(self.bytes.len() - places, b'.');
+            }
+            _ => write!(self.bytes, "e{}", -scale).ok()?,
+        }
+        Some(Cell::Number(Span::new(start, self.bytes.len())))
+    }
+
     /// Makes `cell` the value of `node`, and finds the wanted paths below it.
+    #[inline]
     pub(crate) fn place(&mut self, node: NodeId, cell: Cell) {
+        if node < self.cells.len() && self.tree.node(node).wanted_children.is_empty() {
+            self.cells[node] = cell;
+            return;
+        }
         let value = Value {
             cell,
             bytes: &self.bytes,

@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Far above what brokers accept, and low enough that positions fit 32 bits after decoding.
+pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
+
 /// Stops the run. What is wrong with one record is a [`Reason`] instead.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -62,6 +65,11 @@ impl Failure {
             column: None,
             message: message.to_string(),
         }))
+    }
+
+    pub(crate) fn too_large(subject: &str) -> Self {
+        let megabytes = MAX_RECORD_BYTES >> 20;
+        Self::dirty(format_args!("{subject} larger than {megabytes} MB"))
     }
 }
 

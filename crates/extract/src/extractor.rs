@@ -7,9 +7,9 @@ use arrow::datatypes::{Fields, Schema, SchemaRef};
 use kakehi_job::{ColumnType, Field, Job, Keep, Path, TableSchema};
 
 use crate::cell::Cell;
-use crate::error::Failure;
+use crate::error::{Failure, MAX_RECORD_BYTES};
 use crate::filter::Test;
-use crate::format::{MAX_RECORD_BYTES, Reader, Side};
+use crate::format::{Reader, Side};
 use crate::input::{Explode, Input, Inputs, Row, Stage};
 use crate::output::Output;
 use crate::{Error, Findings, Reason, Record, Schemas};
@@ -146,7 +146,7 @@ impl Extractor {
     fn append(&mut self, record: &Record) -> Result<usize, Failure> {
         let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
         if length(record.key) + length(record.value) > MAX_RECORD_BYTES {
-            return Err(too_large("the record is"));
+            return Err(Failure::too_large("the record is"));
         }
         // Each condition is tried as early as it can be, so that a record which a header leaves
         // out need not even be in the job's format.
@@ -192,7 +192,7 @@ impl Extractor {
             self.append_row(record, index)?;
             rows += 1;
             if most_bytes.is_some_and(|most| self.bytes() > most) {
-                return Err(too_large("the rows of the record are"));
+                return Err(Failure::too_large("the rows of the record are"));
             }
         }
         Ok(rows)
@@ -246,9 +246,4 @@ impl Extractor {
                 _ => false,
             });
     }
-}
-
-fn too_large(subject: &str) -> Failure {
-    let megabytes = MAX_RECORD_BYTES >> 20;
-    Failure::dirty(format_args!("{subject} larger than {megabytes} MB"))
 }

@@ -1,6 +1,9 @@
 //! The record formats. Each reads one key or value into a [`Document`].
 
+mod avro;
 mod delimited;
+mod protobuf;
+mod versions;
 
 use std::sync::Arc;
 
@@ -11,10 +14,11 @@ use crate::document::Document;
 use crate::error::Failure;
 use crate::tree::Wanted;
 use crate::{Error, Schemas, json};
+use avro::Avro;
 use delimited::Delimited;
-
-/// Far above what brokers accept, and low enough that positions fit 32 bits after decoding.
-pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
+use protobuf::Protobuf;
+use versions::Versions;
+pub(crate) use versions::unframe;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -35,6 +39,8 @@ enum Parser {
     Json(json::Scanner),
     FramedJson(json::Scanner),
     Delimited(Box<Delimited>),
+    Avro(Box<Versions<Avro>>),
+    Protobuf(Box<Versions<Protobuf>>),
 }
 
 impl Reader {
@@ -42,7 +48,7 @@ impl Reader {
         side: Side,
         wanted: Wanted,
         decoding: &Decoding,
-        _schemas: &Arc<dyn Schemas>,
+        schemas: &Arc<dyn Schemas>,
     ) -> Result<Self, Error> {
         let is_needed = !wanted.is_empty();
         let mut document = Document::new(wanted);
@@ -50,6 +56,10 @@ impl Reader {
             Side::Key => decoding.key(),
             Side::Value => decoding.value(),
         };
+        if part.schema.is_some() && !matches!(part.format, Format::Avro | Format::Protobuf) {
+            let problem = "a schema file needs the format \"avro\" or \"protobuf\" beside it";
+            return Err(Error::Mapping(problem.into()));
+        }
         let parser = match part.format {
             _ if !is_needed => None,
             Format::Json => Some(Parser::Json(json::Scanner::default())),
@@ -63,7 +73,8 @@ impl Reader {
                 let delimited = Delimited::new(delimiter, names, &mut document.tree)?;
                 Some(Parser::Delimited(Box::new(delimited)))
             }
-            other => return Err(Error::Mapping(format!("{other} is not supported"))),
+            Format::Avro => Some(Parser::Avro(Box::new(Versions::new(part, schemas)?))),
+            Format::Protobuf => Some(Parser::Protobuf(Box::new(Versions::new(part, schemas)?))),
         };
         Ok(Self {
             document,
@@ -130,15 +141,8 @@ impl Parser {
                 let length = load(bytes)?;
                 delimited.read(document, length)
             }
+            Self::Avro(versions) => versions.read(bytes, document),
+            Self::Protobuf(versions) => versions.read(bytes, document),
         }
-    }
-}
-
-/// The schema id and the payload of a record in a schema registry's framing.
-#[inline]
-pub(crate) fn unframe(bytes: &[u8]) -> Result<(u32, &[u8]), &'static str> {
-    match bytes.split_first_chunk::<5>() {
-        Some((&[0, id @ ..], payload)) => Ok((u32::from_be_bytes(id), payload)),
-        _ => Err("does not start with a schema registry's zero byte and schema id"),
     }
 }

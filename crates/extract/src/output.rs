@@ -57,13 +57,14 @@ impl Output {
             cells,
             zone: &job.timezone,
         };
+        let nullable = bound.column.nullable && !(is_level && cells.maxcompute_ranges);
         let as_time = writes_time || holds_time(column_type);
         let mut output = Self {
             input: match &bound.field {
                 Some(field) => inputs.add(field, column_type, as_time).0,
                 None => Input::Null,
             },
-            column: Column::new(column_type, bound.column.nullable && !is_level, &rules),
+            column: Column::new(column_type, nullable, &rules),
             level: (is_level && is_string).then_some(match cells.maxcompute_ranges {
                 true => Level::MaxCompute,
                 false => Level::Delta,
@@ -96,7 +97,10 @@ impl Output {
         self.column.append(value)?;
         match self.level {
             None => Ok(()),
-            Some(level) => level.check(self.column.last_row()),
+            Some(level) => self
+                .column
+                .last_row()
+                .map_or(Ok(()), |name| level.check(name)),
         }
     }
 
@@ -118,14 +122,18 @@ impl Level {
     fn check(self, name: &[u8]) -> Result<(), Box<Misfit>> {
         let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b" :_$#.!@-".contains(byte);
         if name.is_empty() {
-            return Err(unquoted("is empty, which cannot name a partition".into()));
+            let problem =
+                "is empty, which cannot name a partition; empty_as_null = true makes it NULL";
+            return Err(unquoted(problem.into()));
         }
         if self == Self::MaxCompute
-            && (name.len() > MAXCOMPUTE_LEVEL_BYTES || !name.iter().all(is_allowed))
+            && (name.len() > MAXCOMPUTE_LEVEL_BYTES
+                || !name.iter().all(is_allowed)
+                || name.trim_ascii() != name)
         {
             return Err(unquoted(format!(
                 "cannot name a MaxCompute partition, which takes up to {MAXCOMPUTE_LEVEL_BYTES} \
-                 ASCII letters, digits, spaces and :_$#.!@-"
+                 ASCII letters, digits, inner spaces and :_$#.!@-"
             )));
         }
         Ok(())

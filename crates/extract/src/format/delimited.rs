@@ -55,9 +55,7 @@ impl Delimited {
 
     fn as_object(&self, document: &mut Document, count: usize) -> Cell {
         for (position, (name, _)) in self.names.iter().enumerate().take(count) {
-            let start = document.bytes.len();
-            document.bytes.extend_from_slice(name.as_bytes());
-            let key = Cell::Text(Span::new(start, document.bytes.len()));
+            let key = Cell::Text(document.store(name.as_bytes()));
             document.tape.extend([key, document.tape[position]]);
         }
         Cell::Members(Span::new(count, document.tape.len()))

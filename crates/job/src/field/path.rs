@@ -33,7 +33,10 @@ impl Path {
             match step {
                 Step::Index(index) => write!(f, "[{index}]")?,
                 Step::Key(name) if needs_quotes(name) => {
-                    write!(f, "[{}]", serde_json::Value::from(name.as_str()))?;
+                    let quoted = serde_json::Value::from(name.as_str()).to_string();
+                    // In a job file, these two would start a parameter.
+                    let quoted = quoted.replace("${", r"\u0024{").replace("$[", r"\u0024[");
+                    write!(f, "[{quoted}]")?;
                 }
                 Step::Key(name) if position == 0 && prefix.is_empty() => f.write_str(name)?,
                 Step::Key(name) => write!(f, ".{name}")?,

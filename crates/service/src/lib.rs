@@ -7,8 +7,10 @@ mod ddl;
 mod dirty;
 mod error;
 mod home;
+mod init;
 mod ledger;
 mod maxcompute;
+mod preview;
 mod published;
 mod registry;
 mod scheduler;
@@ -23,11 +25,13 @@ pub use ddl::QueryEngine;
 pub use dirty::{DirtyList, DirtyRecord};
 pub use error::{Error, Result};
 pub use home::Home;
+pub use init::{InitOptions, Proposal, SampledRecord};
 pub use kakehi_sync::{
     Backfill, ChangedPartition, Difference, Options as SyncOptions, Progress, Purge, Purged,
     ReasonCount, Replayed, Reset, Skipped, Snapshot, Span, Status, Summary, Verdict,
 };
 pub use ledger::LoadedWindow;
+pub use preview::{Preview, PreviewColumn, PreviewCounts, PreviewDirty, PreviewOptions};
 pub use published::*;
 pub use scheduler::{Scheduler, SchedulerOptions, follow_scheduler};
 pub use shards::{PlanFiles, Planned, Worked};

@@ -196,7 +196,7 @@ impl Engine {
     /// The trial table is made anew, shaped like the real one, so that it follows a changing job.
     async fn trial_tables(&self, job: &Job) -> Result<(Job, Tables)> {
         let real = self.warehouse.open(&job.destination.table).await?;
-        let (mut trial, schema) = Tables::shape(job, real.as_deref())?;
+        let (mut trial, schema) = crate::shape(job, real.as_deref())?;
         trial.ledger = false;
         let destination = &mut trial.destination;
         destination.table.push_str("__trial");

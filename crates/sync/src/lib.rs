@@ -41,4 +41,5 @@ pub use progress::{Progress, Snapshot};
 pub use reset::Reset;
 pub use rules::{Coverage, Gap, Load, Loss, Refusal, Region, Rejected};
 pub use summary::{ChangedPartition, Displaced, ReadRange, Span, Status, Summary};
+pub use tables::shape;
 pub use verify::{Difference, Verdict};

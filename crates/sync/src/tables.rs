@@ -27,22 +27,22 @@ pub(crate) fn dirty_name(table: &str) -> String {
     format!("{table}__dirty")
 }
 
+/// The schema that the job needs, and the job fitted to it. Nothing is changed.
+pub fn shape(job: &Job, table: Option<&dyn Table>) -> Result<(Job, TableSchema)> {
+    let schema = match table {
+        Some(table) => Tables::widened(job, table.schema()),
+        None => job.new_table()?,
+    };
+    job.bind(&schema)?;
+    Ok((job.adapted_to(&schema)?, schema))
+}
+
 impl Tables {
     pub fn side(&self, side: Side) -> &dyn Table {
         match side {
             Side::Main => &*self.main,
             Side::Dirty => &*self.dirty,
         }
-    }
-
-    /// The schema that the job needs, and the job fitted to it. Nothing is changed.
-    pub fn shape(job: &Job, table: Option<&dyn Table>) -> Result<(Job, TableSchema)> {
-        let schema = match table {
-            Some(table) => Self::widened(job, table.schema()),
-            None => job.new_table()?,
-        };
-        job.bind(&schema)?;
-        Ok((job.adapted_to(&schema)?, schema))
     }
 
     pub fn widened(job: &Job, mut schema: TableSchema) -> TableSchema {
@@ -58,7 +58,7 @@ impl Tables {
         let name = &job.destination.table;
         let (main, dirty) = futures::join!(warehouse.open(name), open_dirty(warehouse, job));
         let main = main?;
-        let (job, schema) = Self::shape(job, main.as_deref())?;
+        let (job, schema) = shape(job, main.as_deref())?;
         let dirty = dirty?;
         let main = match main {
             Some(main) => main,

@@ -4,8 +4,10 @@ mod backfill;
 mod completions;
 mod ddl;
 mod dirty;
+mod init;
 mod jobs;
 mod ledger;
+mod preview;
 mod publish;
 mod runs;
 mod serve;
@@ -23,6 +25,10 @@ use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Samples a topic, and prints a job file with the columns that it found
+    Init(init::Args),
+    /// Shows a job's plan, its first rows and why records would be dirty; writes nothing
+    Preview(preview::Args),
     /// Loads one window of a topic into a table partition
     Sync(sync::Args),
     /// Recounts a window in Kafka, and compares it with the table and the dirty store
@@ -60,6 +66,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
+            Self::Init(args) => init::run(args, context).await,
+            Self::Preview(args) => preview::run(args, context).await,
             Self::Sync(args) => sync::run(args, context).await,
             Self::Verify(args) => verify::run(args, context).await,
             Self::Dirty(args) => dirty::run(args, context).await,

@@ -1,3 +1,7 @@
 //! The commands as users run them, against real servers.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
 mod cluster;
 mod completions;
+mod formats;
+mod init;

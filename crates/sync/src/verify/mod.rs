@@ -92,7 +92,7 @@ impl Engine {
             .open(name)
             .await?
             .ok_or_else(|| Refusal::NoTable(name.clone()))?;
-        let (job, schema) = Tables::shape(job, Some(&*table))?;
+        let (job, schema) = crate::shape(job, Some(&*table))?;
         let partition = job.destination.partition.clone();
         let provenance = provenance(&job, &table.schema())?;
         let key = ledger_key(&job, &*self.warehouse);

@@ -1,5 +1,6 @@
 //! The ledger in the state store, held under the job's lock.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use kakehi_job::{Connect, Job, Window};
@@ -35,11 +36,12 @@ pub(crate) struct Saved {
     last: Option<(String, Summary)>,
 }
 
-/// A named data source goes by its name, so that a home folder can be moved.
+/// A named folder goes by its name, so that a home can be moved.
 pub fn ledger_key(job: &Job, warehouse: &dyn Warehouse) -> LedgerKey {
+    let location = warehouse.location();
     let place = match &job.destination.datasource {
-        Connect::Named(name) => name.clone(),
-        Connect::Inline(_) => warehouse.location(),
+        Connect::Named(name) if Path::new(&location).is_absolute() => name,
+        _ => &location,
     };
     LedgerKey {
         job: job.name.clone(),

@@ -229,7 +229,14 @@ impl Engine {
                 }
                 Outcome::Conflict(what) if next == 0 => Some(Refusal::Conflict(what)),
                 _ if restagings == MOST_RESTAGINGS => Some(Refusal::NeverLands(restagings + 1)),
-                Outcome::Conflict(_) | Outcome::Expired => None,
+                Outcome::Conflict(what) => {
+                    let notice = format!(
+                        "Part of the commit had landed, so it was finished although {what}."
+                    );
+                    book.notices.push(notice);
+                    None
+                }
+                Outcome::Expired => None,
             };
             let restaged = match refusal {
                 Some(refusal) => Err(refusal.into()),
@@ -283,8 +290,18 @@ impl Engine {
         let job = intent.origin.parts().0;
         let again = steps(tables, job, intent.change.head.number, &tickets, receipts).await?;
         let now = again.iter().map(|step| step.rows).sum();
-        if now != rows && !self.options.accept_data_loss {
-            return Err(Refusal::NotRepeatable { before: rows, now }.into());
+        if now != rows {
+            if !self.options.accept_data_loss {
+                return Err(Refusal::NotRepeatable { before: rows, now }.into());
+            }
+            if side == Side::Main {
+                let partitions: Vec<&Partition> = commit
+                    .holds
+                    .iter()
+                    .map(|(_, partition)| partition)
+                    .collect();
+                intent.change.lose(&partitions, rows.saturating_sub(now));
+            }
         }
         intent.steps.splice(index..=index, again);
         amend(book, intent).await?;

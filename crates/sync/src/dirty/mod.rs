@@ -1,10 +1,12 @@
 //! The dirty store: the table `<table>__dirty`, and what users do with it.
 
+mod commands;
 mod list;
 mod rewrite;
 pub(crate) mod store;
 
+pub use commands::{Purged, Replayed};
 pub use list::{DirtyList, ReasonCount};
+pub use rewrite::Purge;
 pub(crate) use rewrite::Rewrite;
-pub use rewrite::{Purge, Purged, Replayed};
 pub use store::DirtyRecord;

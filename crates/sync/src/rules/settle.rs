@@ -66,6 +66,24 @@ pub(crate) fn settle(
     Ok(change)
 }
 
+impl Change {
+    /// Accounts for rows of those partitions that were staged once and are gone for good.
+    pub fn lose(&mut self, partitions: &[&Partition], mut rows: u64) {
+        self.markers.clear();
+        for load in &mut self.loads {
+            if partitions
+                .iter()
+                .any(|partition| partition.starts_with(&load.partition))
+            {
+                let lost = rows.min(load.rows);
+                load.rows -= lost;
+                rows -= lost;
+                load.coverage = Coverage::Lost;
+            }
+        }
+    }
+}
+
 impl Target {
     /// How many of its dirty records the budget does not pay for.
     pub fn excused(&self) -> u64 {

@@ -249,6 +249,7 @@ impl<'a> Planner<'a> {
             target.expects_rows = known[&load.partition] > 0;
             target.load.coverage = match &load.coverage {
                 Coverage::Early => self.coverage(span),
+                Coverage::Complete if target.own.is_some() => self.advance.coverage(false),
                 Coverage::Behind(_) if span.start < self.advance.intact_since => Coverage::Lost,
                 Coverage::Behind(marks) => self.advance.behind(marks.clone()),
                 settled => settled.clone(),

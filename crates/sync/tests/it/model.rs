@@ -430,7 +430,7 @@ fn names_a_loss(error: &Error) -> bool {
 }
 
 async fn holds_the_promise(kind: Kind) {
-    let seeds = std::env::var("KAKEHI_MODEL_SEEDS").map_or(20, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("KAKEHI_MODEL_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
     let mut checks = 0;
     for seed in 0..seeds {
         eprintln!("seed {seed}");

@@ -54,6 +54,14 @@ impl Document {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn value_of_either(&self, first: NodeId, second: NodeId) -> Value<'_> {
+        match self.cells[first] {
+            Cell::Missing => self.value(second),
+            _ => self.value(first),
+        }
+    }
+
     /// Takes in a record's text as UTF-8 with padding, and says how long it is without.
     #[inline]
     pub(crate) fn load_text(&mut self, text: &[u8], encoding: &'static Encoding) -> Option<usize> {

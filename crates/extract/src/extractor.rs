@@ -242,6 +242,9 @@ impl Extractor {
         self.unmatched
             .retain(|&output| match self.outputs[output].input {
                 Input::Path(node) => matches!(value.cells[node], Cell::Missing),
+                Input::Named(exact, other) => {
+                    matches!(value.value_of_either(exact, other).cell, Cell::Missing)
+                }
                 Input::KeyPath(node) => matches!(key.cells[node], Cell::Missing),
                 _ => false,
             });

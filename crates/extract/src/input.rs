@@ -14,6 +14,8 @@ use crate::tree::{NodeId, ROOT, Wanted};
 pub(crate) enum Input {
     /// A path into the value, or into the exploded element.
     Path(NodeId),
+    /// The key of a column's name, or failing that, the same in another letter case.
+    Named(NodeId, NodeId),
     KeyPath(NodeId),
     Key(Raw),
     Value(Raw),
@@ -114,6 +116,14 @@ impl<'a> Inputs<'a> {
         (input, Stage::Record)
     }
 
+    /// Widens a path for mapping by name: tables ignore letter case, and MaxCompute loses it.
+    pub(crate) fn by_name(&mut self, input: Input) -> Input {
+        match input {
+            Input::Path(exact) => Input::Named(exact, self.value.in_another_case(exact)),
+            other => other,
+        }
+    }
+
     fn key_path(&mut self, steps: &[Step]) -> (Input, Stage) {
         (Input::KeyPath(self.key.path(ROOT, steps)), Stage::Key)
     }
@@ -165,6 +175,7 @@ impl Input {
     ) -> Result<Value<'a>, String> {
         match self {
             Self::Path(node) => Ok(row.value.value(*node)),
+            Self::Named(exact, other) => Ok(row.value.value_of_either(*exact, *other)),
             _ => self.read_other(row, scratch),
         }
     }
@@ -178,6 +189,7 @@ impl Input {
         scratch.clear();
         Ok(Value::plain(match self {
             Self::Path(node) => return Ok(row.value.value(*node)),
+            Self::Named(exact, other) => return Ok(row.value.value_of_either(*exact, *other)),
             Self::KeyPath(node) => return Ok(row.key.value(*node)),
             Self::Key(raw) => return raw.read(record.key, scratch),
             Self::Value(raw) => return raw.read(record.value, scratch),

@@ -1,6 +1,6 @@
 //! One column of the table with the field that fills it.
 
-use kakehi_job::{BoundColumn, Cells, ColumnType, Field, Job, TimeFormat};
+use kakehi_job::{BoundColumn, Cells, ColumnType, Field, Job, MappedColumn, Rest, TimeFormat};
 
 use crate::cell::{Cell, Value};
 use crate::convert::{Column, Misfit, Rules};
@@ -61,6 +61,10 @@ impl Output {
         let as_time = writes_time || holds_time(column_type);
         let mut output = Self {
             input: match &bound.field {
+                Some(field) if is_by_name(name, job) => {
+                    let (exact, _) = inputs.add(field, column_type, as_time);
+                    inputs.by_name(exact)
+                }
                 Some(field) => inputs.add(field, column_type, as_time).0,
                 None => Input::Null,
             },
@@ -146,6 +150,11 @@ fn unquoted(problem: String) -> Box<Misfit> {
         quote: None,
         problem,
     })
+}
+
+fn is_by_name(column: &str, job: &Job) -> bool {
+    let is_this = |mapped: &MappedColumn| mapped.name.to_lowercase() == column.to_lowercase();
+    matches!(job.columns.rest, Rest::ByName) && !job.columns.by_hand.iter().any(is_this)
 }
 
 fn holds_time(column_type: &ColumnType) -> bool {

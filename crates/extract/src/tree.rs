@@ -21,6 +21,8 @@ pub(crate) struct Node {
     /// How it is reached. The node for the unwanted elements of an array has none.
     origin: Option<(NodeId, Step)>,
     keys: HashMap<Box<[u8]>, NodeId, RandomState>,
+    /// Where a key that is not wanted as spelt leads, by its spelling in lower case.
+    any_case: HashMap<Box<[u8]>, NodeId, RandomState>,
     /// The wanted elements, by ascending index.
     pub(crate) indexes: Vec<(usize, NodeId)>,
     other_elements: Option<NodeId>,
@@ -60,6 +62,22 @@ impl Wanted {
             ..Node::default()
         });
         self.0.len() - 1
+    }
+
+    /// A node for the keys that differ from that of `exact` in ASCII letter case only.
+    pub(crate) fn in_another_case(&mut self, exact: NodeId) -> NodeId {
+        let Some((parent, Step::Key(name))) = self.0[exact].origin.clone() else {
+            return exact;
+        };
+        let new = self.0.len();
+        let folded = name.as_bytes().to_ascii_lowercase();
+        self.0[parent].any_case.insert(folded.into(), new);
+        self.0[parent].wanted_children.push(new);
+        self.0.push(Node {
+            whole: true,
+            ..Node::default()
+        });
+        new
     }
 
     fn child(&mut self, parent: NodeId, step: &Step) -> NodeId {
@@ -115,11 +133,25 @@ impl Tree {
     }
 
     pub(crate) fn member(&mut self, parent: NodeId, key: &[u8]) -> NodeId {
-        let keys = &self.nodes[parent].keys;
+        let Node {
+            keys,
+            any_case,
+            wanted_children,
+            ..
+        } = &self.nodes[parent];
         if let Some(&known) = keys.get(key) {
             return known;
         }
-        if keys.len() >= MOST_KEYS || key.len() > LONGEST_KEY || !self.learns_below(parent) {
+        let is_full = keys.len() >= wanted_children.len() + MOST_KEYS;
+        if !any_case.is_empty()
+            && let Some(&wanted) = any_case.get(&*key.to_ascii_lowercase())
+        {
+            if !is_full {
+                self.nodes[parent].keys.insert(key.into(), wanted);
+            }
+            return wanted;
+        }
+        if is_full || key.len() > LONGEST_KEY || !self.learns_below(parent) {
             return self.unknown();
         }
         let new = self.nodes.len();

@@ -21,8 +21,11 @@ enum Shape {
         order: Vec<usize>,
     },
     Struct {
+        /// By the name in lower case, which no two members share.
         positions: HashMap<Box<[u8]>, usize, RandomState>,
-        found: Vec<Cell>,
+        names: Vec<String>,
+        /// Each member's value, and whether its key was spelt exactly like the name.
+        found: Vec<(Cell, bool)>,
     },
 }
 
@@ -47,12 +50,16 @@ impl Nested {
     }
 
     pub(super) fn structure(members: &[(String, ColumnType)], rules: &Rules) -> Box<Self> {
-        let names = members.iter().map(|(name, _)| name.as_bytes().into());
+        let names: Vec<String> = members.iter().map(|(name, _)| name.clone()).collect();
+        let folded = names
+            .iter()
+            .map(|name| name.as_bytes().to_ascii_lowercase().into());
         let part = |(_, member): &(String, ColumnType)| Column::new(member, true, rules);
         Box::new(Self {
             shape: Shape::Struct {
-                positions: names.zip(0..).collect(),
-                found: vec![Cell::Missing; members.len()],
+                positions: folded.zip(0..).collect(),
+                names,
+                found: Vec::new(),
             },
             parts: members.iter().map(part).collect(),
         })
@@ -83,15 +90,31 @@ impl Nested {
                 append_each(&mut self.parts[1], value, values)?;
                 buffers.end_row_at(self.parts[0].buffers.rows());
             }
-            Shape::Struct { positions, found } => {
-                found.fill(Cell::Missing);
+            // MaxCompute turns names to lower case, so a key in another case has to serve too.
+            Shape::Struct {
+                positions,
+                names,
+                found,
+            } => {
+                found.clear();
+                found.resize(names.len(), (Cell::Missing, false));
                 for (key, member) in members()? {
-                    let key = value.with(key).text(scratch);
-                    if let Some(&position) = key.and_then(|key| positions.get(key)) {
-                        found[position] = member;
+                    scratch.clear();
+                    if value.with(key).write_text(scratch).is_none() {
+                        continue;
+                    }
+                    let length = scratch.len();
+                    scratch.extend_from_within(..);
+                    let (key, folded) = scratch.split_at_mut(length);
+                    folded.make_ascii_lowercase();
+                    if let Some(&position) = positions.get(folded) {
+                        let is_exact = key == names[position].as_bytes();
+                        if is_exact || !found[position].1 {
+                            found[position] = (member, is_exact);
+                        }
                     }
                 }
-                for (part, &member) in self.parts.iter_mut().zip(found.iter()) {
+                for (part, &(member, _)) in self.parts.iter_mut().zip(found.iter()) {
                     part.append(value.with(member))?;
                 }
                 buffers.end_row();

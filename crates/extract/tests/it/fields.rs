@@ -1,7 +1,11 @@
 //! Where values come from: paths, built-in fields, encodings, delimited text and `where`.
 
-use kakehi_extract::{OwnedHeaders, Record, headers_from_json, headers_to_json};
-use kakehi_job::Cells;
+use std::sync::Arc;
+
+use kakehi_extract::{
+    Extractor, NoSchemas, OwnedHeaders, Record, headers_from_json, headers_to_json,
+};
+use kakehi_job::{Cells, Rest};
 
 use crate::loader::{Library, Loader, framed, job, record};
 
@@ -24,6 +28,18 @@ fn the_last_of_a_repeated_key_wins_as_a_whole() {
     loader.expect(r#"{"a":{"x":1,"y":[2]},"a":{"y":[]}}"#, "NULL|NULL");
     loader.expect(r#"{"a":{"x":1},"a":5}"#, "NULL|NULL");
     loader.expect(r#"{"a":{"x":1,"x":3}}"#, "3|NULL");
+}
+
+#[test]
+fn mapping_by_name_takes_another_letter_case_when_it_must() {
+    let mut job = job("", "exact = 'code'\nuserid = 'unused'");
+    let schema = job.new_table().unwrap();
+    job.columns.by_hand.pop();
+    job.columns.rest = Rest::ByName;
+    let mut loader = Loader(Extractor::new(&job, &schema, Arc::new(NoSchemas)).unwrap());
+    loader.expect(r#"{"CODE":1,"userId":2}"#, "NULL|2");
+    assert_eq!(loader.0.findings().unmatched_paths(), ["code"]);
+    loader.expect(r#"{"code":1,"userid":2,"USERID":3}"#, "1|2");
 }
 
 #[test]

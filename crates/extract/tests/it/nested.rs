@@ -23,6 +23,10 @@ fn parts_follow_the_rules_of_their_own_types() {
             ),
             (r#"{"a":"replaced","\u0061":2}"#, "{a: 1970-01-03, b: NULL}"),
             ("null", "NULL"),
+            (
+                r#"{"A":3,"B":[],"b":null,"B":[]}"#,
+                "{a: 1970-01-04, b: NULL}",
+            ),
             ("[]", "dirty: is not an object"),
         ],
     );

@@ -64,10 +64,10 @@ fn awkward_json_loads_with_no_digit_changed() {
         pick(&load(&home, &job), &columns),
         json!([
             [
-                "123456789012345678901", 169_299_987.353_451_12, "2027-01-02T03:04:05.678000+00:00",
+                "123456789012345678901", "169299987.353451120000", "2027-01-02T03:04:05.678000+00:00",
                 [{"sku": "a", "qty": 1}], "1", "dot", "odd", "佐藤", "k",
             ],
-            [null, 0.1, null, null, "x", null, null, null, null],
+            [null, "0.100000000000", null, null, "x", null, null, null, null],
             [null, null, null, null, null, null, null, null, null],
         ])
     );

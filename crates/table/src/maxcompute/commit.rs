@@ -44,8 +44,8 @@ impl Attempt<'_> {
             session = match obstacle {
                 Some(_) => self.session().await?,
                 None => match self.commit().await? {
-                    Ok(session) => session,
-                    Err(outcome) => return Ok(outcome),
+                    Some(session) => session,
+                    None => return Ok(Outcome::Expired),
                 },
             };
             if let (Some(outcome), Status::Open) = (obstacle, session.status) {
@@ -128,15 +128,12 @@ impl Attempt<'_> {
         }
     }
 
-    /// The session as it ended, or what it means that the service would not take it.
-    async fn commit(&self) -> Result<Result<Session, Outcome>> {
+    /// The session as it ended, or `None` if the table or the partition changed under it.
+    async fn commit(&self) -> Result<Option<Session>> {
+        const OUTDATED: &[&str] = &["TableModified", "SchemaModified"];
         let session = match self.remote.client.commit_upload(&self.landing.upload).await {
-            Err(error) if error.has_code(&["TableModified", "SchemaModified"]) => {
-                return Ok(Err(Outcome::Expired));
-            }
-            Err(error) if error.is_missing() => {
-                return Ok(Err(conflict(&format!("dropped {}", self.place()))));
-            }
+            // A job's `pre_sql` may well have dropped the partition.
+            Err(error) if error.has_code(OUTDATED) || error.is_missing() => return Ok(None),
             session => session.map_err(self.remote.failed("commit an upload"))?,
         };
         // A session that has ended may list no blocks at all.
@@ -149,7 +146,7 @@ impl Attempt<'_> {
             );
             return Err(Error::failed(&self.remote.name, "trust the commit", cause));
         }
-        Ok(Ok(session))
+        Ok(Some(session))
     }
 
     /// An overwrite with no rows may leave the old ones.
@@ -172,10 +169,12 @@ impl Attempt<'_> {
         if table.is_none_or(|table| table.id != self.landing.table_id) {
             return Ok(conflict("dropped the table"));
         }
-        // Where the counts are equal the commit swaps the rows, which may be done twice.
+        // Doing it again is safe where it swaps the rows (only then are the two counts equal), and
+        // where the partition holds none.
         match self.count().await? {
             rows if before.contains(&rows) => Ok(Outcome::Expired),
             rows if after.contains(&rows) => Ok(Outcome::Committed),
+            0 => Ok(Outcome::Expired),
             _ if self.landing.action == Action::Overwrite => Ok(Outcome::Expired),
             rows => Err(Error::failed(
                 &self.remote.name,

@@ -55,6 +55,9 @@ pub(super) async fn commits(
         session.blocks.push((EMPTY_BLOCK, 0));
     }
 
+    // Only these can meet a conflict, and it is best met before anything has landed.
+    sessions.sort_by_key(|session| !session.action().is_exclusive());
+
     let same_partition = |a: &Session, b: &Session| a.upload.partition == b.upload.partition;
     let counted = |group: &[Session]| group[0].target.and_then(|target| target.rows);
     let uncounted = (sessions.chunk_by(same_partition))

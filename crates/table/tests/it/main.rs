@@ -10,4 +10,5 @@ mod delta_values;
 mod delta_writer;
 mod gateway;
 mod loading;
+mod maxcompute;
 mod stores;

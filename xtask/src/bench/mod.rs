@@ -2,6 +2,7 @@
 
 mod features;
 mod load;
+mod maxcompute;
 mod measure;
 mod setup;
 mod shapes;
@@ -19,7 +20,7 @@ pub use self::setup::Bench;
 type Part = fn(&Bench) -> Result<String>;
 
 /// Parts that bring a table of their own.
-const SECTIONS: &[(&str, Part)] = &[];
+const SECTIONS: &[(&str, Part)] = &[("maxcompute", maxcompute::run)];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -1,7 +1,9 @@
-//! Reaching a MaxCompute data source.
+//! Reaching a MaxCompute data source, and querying it.
 
+use futures::{StreamExt, TryStreamExt};
 use kakehi_job::{MaxComputeSource, Secret};
 use kakehi_maxcompute::{Client, Credentials, Settings};
+use kakehi_sql::{Limits, Rows};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Error, Home, Result};
@@ -43,5 +45,59 @@ impl Home {
             access_key_secret: read(&source.access_key_secret, ACCESS_KEY_SECRET)?,
             security_token: token.filter(|token| !token.expose_secret().is_empty()),
         })
+    }
+}
+
+pub(crate) async fn query(
+    client: &Client,
+    query: &str,
+    limits: Option<Limits>,
+) -> kakehi_sql::Result<Rows> {
+    let failed = |error: kakehi_maxcompute::Error| kakehi_sql::Error::Failed(error.into());
+    let run = async {
+        let rows = client.query(query).await.map_err(failed)?;
+        Ok(Rows {
+            schema: rows.schema,
+            batches: rows.batches.map_err(failed).boxed(),
+        })
+    };
+    let Some(limits) = limits else {
+        return run.await;
+    };
+    check_restricted(query)?;
+    limits.enforce(run).await
+}
+
+/// Our parser vouches that the query only reads. That holds in MaxCompute only if the two agree on
+/// where its strings and comments end, so whatever they might read differently is refused.
+fn check_restricted(query: &str) -> kakehi_sql::Result<()> {
+    const UNSURE: [&str; 8] = ["\\'", "\\\"", "/*", "$", "\r", ";", "'''", "\"\"\""];
+    kakehi_sql::check_restricted(query)?;
+    let text = query.trim_end().trim_end_matches(';').replace("\r\n", "\n");
+    // A JSON path is the one common use of a dollar sign, and opens no string.
+    let text = text.replace("'$.", "'").replace("'$[", "'");
+    match UNSURE.iter().find(|unsure| text.contains(**unsure)) {
+        Some(unsure) => Err(kakehi_sql::Error::Query(format!(
+            "a query for MaxCompute cannot hold `{}` here; run it with `kakehi sql`",
+            unsure.replace('\r', "\\r")
+        ))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_restricted;
+
+    #[test]
+    fn a_restricted_query_must_read_the_same_in_both_dialects() {
+        for query in [
+            "DROP TABLE t",
+            r"SELECT 'a\''; DROP TABLE t; --'",
+            "/* /* */ DROP TABLE t -- */ SELECT 1",
+        ] {
+            assert!(check_restricted(query).is_err(), "{query}");
+        }
+        check_restricted("SELECT get_json_object(v, '$.a')\r\nFROM t -- all\r\n;").unwrap();
     }
 }

@@ -18,6 +18,10 @@ impl Home {
             DataSource::Delta(source) => {
                 Ok(kakehi_sql::query(&self.delta(&source)?, query, limits).await?)
             }
+            DataSource::MaxCompute(source) => {
+                let client = self.maxcompute(&source)?;
+                Ok(crate::maxcompute::query(&client, query, limits).await?)
+            }
             other => Err(holds_no_tables(&other)),
         }
     }

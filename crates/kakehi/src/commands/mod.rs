@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod backfill;
+mod check;
 mod completions;
 mod ddl;
 mod dirty;
@@ -47,6 +48,8 @@ pub enum Command {
     Runs(runs::Args),
     /// Returns when a window is loaded and complete, for the jobs downstream
     Wait(wait::Args),
+    /// Tries a data source's address, credentials and permissions
+    Check(check::Args),
     /// Cuts a sync into shards, for a cluster engine
     Plan(shards::PlanArgs),
     /// Loads one shard of a plan
@@ -77,6 +80,7 @@ impl Command {
             Self::Jobs(args) => jobs::run(args, context).await,
             Self::Runs(args) => runs::run(args, context).await,
             Self::Wait(args) => wait::run(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
             Self::Plan(args) => shards::plan(args, context).await,
             Self::Work(args) => shards::work(args, context).await,
             Self::Commit(args) => shards::commit(args, context).await,

@@ -65,9 +65,16 @@ impl Intent {
         origin: Origin,
         tickets: &Tickets,
         receipts: Receipts,
-        change: Change,
+        mut change: Change,
     ) -> Result<Self> {
         let job = origin.parts().0;
+        let steps = steps(tables, job, change.head.number, tickets, receipts).await?;
+        if steps
+            .iter()
+            .any(|step| step.side == Side::Main && step.rows > 0)
+        {
+            change.head.marked = change.head.number;
+        }
         let tickets_of = [&tickets.main, &tickets.dirty].into_iter().flatten();
         Ok(Self {
             runs: tickets_of
@@ -76,7 +83,7 @@ impl Intent {
                 .collect(),
             table: tables.main.id(),
             pre_sql: job.destination.pre_sql.clone(),
-            steps: steps(tables, job, change.head.number, tickets, receipts).await?,
+            steps,
             origin,
             change,
             topped_up: Vec::new(),

@@ -1,12 +1,16 @@
 //! Changes to the ledger that users ask for: sealing old windows, and starting afresh.
 
+use kakehi_extract::Record;
 use kakehi_job::{Job, Mode, Window};
 use kakehi_state::Store;
 use serde::Serialize;
 
-use crate::rules::{Head, Position};
+use crate::log::place_of;
+use crate::offsets::only;
+use crate::pace::Budget;
+use crate::rules::{Fingerprint, Head, Position};
 use crate::survey::survey;
-use crate::{Engine, Error, Load, Refusal, Result};
+use crate::{Engine, Error, Load, Offsets, Refusal, Result};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Reset {
@@ -42,35 +46,50 @@ impl Engine {
             }
             let before = book.saved.head.clone();
             let table = self.warehouse.open(&job.destination.table).await?;
-            let mut head = before.afresh();
-            head.table = table.as_ref().and_then(|table| table.id());
-            if let Some(table) = &table {
-                head.number = head.number.max(table.commit_number(&job.name).await?);
+            let in_table = match &table {
+                Some(table) => table.commit_number(&job.name).await?,
+                None => 0,
+            };
+            let appends = job.destination.mode == Mode::Append;
+            if appends && from.is_none() && in_table > before.number {
+                return Err(Refusal::ResetNeedsTime.into());
             }
-            // A seal stays, even when the table is made anew: what was erased must not come back.
-            head.sealed_before = head.sealed_before.max(from);
-
+            let mut head = Head {
+                table: table.and_then(|table| table.id()),
+                number: before.number.max(in_table),
+                marked: in_table,
+                ..before.afresh()
+            };
             let same_table = head.table.is_some() && head.table == before.table;
+            // The rows are all still there, and their records can be read again.
+            let could_repeat = appends
+                && same_table
+                && in_table >= before.marked
+                && self.is_same_log(job, &before).await?;
+            let by_range = job.window().is_none();
+            let keeps_ranges = could_repeat && by_range && before.by_time == Some(false);
+
             let stays = |load: &Load| {
                 let ended = |from| load.region.offsets.is_some() || load.region.span.end <= from;
-                same_table && (load.closed || from.is_some_and(ended))
+                same_table && (load.closed || keeps_ranges || from.is_some_and(ended))
             };
             let (mut kept, forgotten): (Vec<Load>, Vec<Load>) =
                 book.loads().await?.into_iter().partition(stays);
             let filled = forgotten.iter().filter(|load| load.found > 0).count();
-            if same_table
-                && filled > 0
-                && job.destination.mode == Mode::Append
-                && self.is_same_log(job, &before).await?
-            {
+            if could_repeat && filled > 0 {
                 return Err(Refusal::WouldRepeat(filled).into());
             }
-            for load in kept.iter_mut().filter(|load| !load.closed) {
+            for load in kept.iter_mut().filter(|load| !load.closed && !keeps_ranges) {
                 load.closed = true;
                 load.id = format!("{} closed after {}", load.id, before.number);
             }
-            if let Some(from) = from.filter(|_| job.window().is_none()) {
+            let windows = kept.iter().filter(|load| load.region.offsets.is_none());
+            head.closed_before = windows.map(|load| load.region.span.end).chain(from).max();
+            if let Some(from) = from.filter(|_| by_range) {
                 self.resume_at(job, &mut head, from).await?;
+            }
+            if keeps_ranges {
+                (head.source, head.by_time) = (before.source, before.by_time);
             }
             self.discard_staged(book, job).await?;
             let reset = Reset {
@@ -83,10 +102,37 @@ impl Engine {
         .await
     }
 
-    /// Whether the topic is known, by its id, to be the one that was loaded.
+    /// Whether the topic is the one that was loaded, with every saved offset meaning what it did.
     async fn is_same_log(&self, job: &Job, head: &Head) -> Result<bool> {
         let now = self.expect_source(job, None).await?;
-        Ok(now.identity.topic.is_some() && head.source == Some(now))
+        if head
+            .source
+            .as_ref()
+            .is_none_or(|saved| saved.differs_from(&now))
+        {
+            return Ok(false);
+        }
+        let (positions, budget) = (head.positions.clone(), Budget::new(&job.speed, 1, 1));
+        self.ask(move |log| {
+            let partitions = log.partitions()?;
+            let extents = log.extents(&partitions)?;
+            let mut same = positions.iter().all(|(partition, position)| {
+                extents
+                    .get(partition)
+                    .is_some_and(|extent| position.frontier <= extent.end)
+            });
+            let witnesses = positions.iter().filter_map(|(&partition, position)| {
+                Some((partition, only(position.fingerprint?.offset)))
+            });
+            let witnesses = witnesses
+                .collect::<Offsets>()
+                .within(&log.readable(&partitions)?);
+            log.read(&witnesses, budget.reader(), &mut |record: &Record<'_>| {
+                same &= positions[&place_of(record).0].fingerprint == Some(Fingerprint::of(record));
+            })?;
+            Ok(same)
+        })
+        .await
     }
 
     /// Puts the frontier where `resume` should go on.

@@ -103,6 +103,14 @@ impl Tables {
             return Err(Refusal::OtherTable(table).into());
         }
         let in_table = self.main.commit_number(&job.name).await?;
+        if in_table < head.marked {
+            let refusal = Refusal::TableBehind {
+                table,
+                in_table,
+                in_ledger: head.marked,
+            };
+            return Err(refusal.into());
+        }
         if in_table > head.number {
             let refusal = Refusal::LostState {
                 table,

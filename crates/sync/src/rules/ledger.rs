@@ -22,11 +22,15 @@ pub(crate) struct Head {
     pub by_time: Option<bool>,
     /// Grows with each commit. The table keeps it too, which is how lost state shows.
     pub number: u64,
+    /// The number that the table had after our last commit to it.
+    pub marked: u64,
     pub positions: ByPartition<Position>,
     /// The records with a timestamp between the floors and the frontier.
     pub seen: u64,
     /// Windows that start before this are never loaded or topped up again.
     pub sealed_before: Option<i64>,
+    /// The same, from the last reset. Unlike a seal, another reset can move it back.
+    pub closed_before: Option<i64>,
     /// Losses that were accepted.
     pub gaps: Vec<Gap>,
     pub backfill: Option<Resumption>,
@@ -144,7 +148,9 @@ impl Head {
         Self {
             table: self.table.clone(),
             number: self.number,
+            marked: self.marked,
             sealed_before: self.sealed_before,
+            closed_before: self.closed_before,
             ..Self::default()
         }
     }
@@ -156,10 +162,14 @@ impl Head {
             .collect()
     }
 
+    pub fn open_from(&self) -> Option<i64> {
+        self.sealed_before.max(self.closed_before)
+    }
+
     pub fn has_sealed(&self, region: &Region) -> bool {
         region.offsets.is_none()
             && self
-                .sealed_before
+                .open_from()
                 .is_some_and(|time| region.span.start < time)
     }
 }

@@ -19,7 +19,7 @@ mod windows;
 
 pub(crate) use frontier::Sight;
 pub use ledger::{Coverage, Gap, Load, Loss, Region};
-pub(crate) use ledger::{Head, Position, Resumption, Source};
+pub(crate) use ledger::{Fingerprint, Head, Position, Resumption, Source};
 pub(crate) use notes::Note;
 pub(crate) use plan::{Asked, Divert, Plan, Situation, Takes, Target, known_rows};
 pub(crate) use ranges::{bounds, plan_range};

@@ -134,6 +134,23 @@ pub enum Refusal {
     OtherBounds,
 
     #[error(
+        "the table {table} has only commit {in_table} of this job, which made commit {in_ledger} \
+         there: the table was put back from an older copy, and lacks rows; nothing was changed. \
+         Put the newer copy back, or {RESET}."
+    )]
+    TableBehind {
+        table: String,
+        in_table: u64,
+        in_ledger: u64,
+    },
+
+    #[error(
+        "the table has rows of this job that the state does not know, and an append job would add \
+         them again; nothing was changed. Give --from with a time after the last of them."
+    )]
+    ResetNeedsTime,
+
+    #[error(
         "this reset would forget {0} loads whose rows are still in the table, and an append job \
          would add them again; nothing was changed. Give a --from time after the last of them."
     )]

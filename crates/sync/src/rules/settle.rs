@@ -70,6 +70,8 @@ impl Change {
     /// Accounts for rows of those partitions that were staged once and are gone for good.
     pub fn lose(&mut self, partitions: &[&Partition], mut rows: u64) {
         self.markers.clear();
+        // With no row left, the commit may not be made at all.
+        self.head.marked = 0;
         for load in &mut self.loads {
             if partitions
                 .iter()

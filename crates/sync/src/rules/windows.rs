@@ -306,7 +306,7 @@ impl<'a> Planner<'a> {
 
     fn refuse_sealed(&self, region: &Region) -> Result<(), Refusal> {
         let Situation { job, head, .. } = self.situation;
-        match head.sealed_before {
+        match head.open_from() {
             Some(before) if head.has_sealed(region) => Err(Refusal::Sealed {
                 window: self.situation.describe(region.span),
                 before: describe_time(before, &job.timezone),

@@ -23,7 +23,7 @@ use self::scope::{Scope, any_holds};
 use crate::dirty::store;
 use crate::rules::{Head, Sight, bounds};
 use crate::survey::survey;
-use crate::tables::{Tables, open_dirty};
+use crate::tables::open_dirty;
 use crate::{
     ByPartition, Engine, Load, Offsets, Refusal, Region, Result, Span, Status, book, ledger_key,
 };

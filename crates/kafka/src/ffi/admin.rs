@@ -141,7 +141,6 @@ pub(crate) fn list_offsets(
 }
 
 /// The topic's id, spelt as Kafka's own tools spell it. Brokers before Kafka 2.8 have none.
-/// Any broker knows it. By default the request would wait for a controller.
 pub(crate) fn topic_id(
     client: &NativeClient,
     broker: i32,
@@ -180,6 +179,7 @@ pub(crate) fn topic_id(
 /// The topic's configuration, defaults included.
 pub(crate) fn topic_settings(
     client: &NativeClient,
+    broker: i32,
     topic: &str,
     timeout: Duration,
 ) -> Result<BTreeMap<String, String>, RDKafkaErrorCode> {
@@ -188,6 +188,7 @@ pub(crate) fn topic_settings(
     let reply = request(client, timeout, |options, queue| unsafe {
         let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         let mut resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
+        sys::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
         sys::rd_kafka_DescribeConfigs(client.ptr(), &mut resource, 1, options, queue);
         sys::rd_kafka_ConfigResource_destroy(resource);
     })?;

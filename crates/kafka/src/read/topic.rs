@@ -124,12 +124,19 @@ impl Topic {
             .ask(|limit| admin::list_offsets(client, self.name(), partitions, wanted, limit))
     }
 
-    /// How long records are kept; `None` when they are never deleted for their age. This alone
-    /// needs the DescribeConfigs ACL.
+    /// How long records are kept. `None` when they are never deleted for their age, and when the
+    /// brokers will not say: that takes the DescribeConfigs ACL, which reading does not.
     pub fn retention(&self) -> Result<Option<Duration>, ReadError> {
-        let settings = self
-            .0
-            .ask(|limit| admin::topic_settings(self.0.native(), self.name(), limit))?;
+        let settings = self.0.ask(|limit| {
+            let request =
+                |broker| admin::topic_settings(self.0.native(), broker, self.name(), limit);
+            match self.0.try_any_broker(request) {
+                Err(Code::TopicAuthorizationFailed | Code::UnsupportedFeature) => {
+                    Ok(BTreeMap::new())
+                }
+                answer => answer,
+            }
+        })?;
         let deletes = settings
             .get("cleanup.policy")
             .is_none_or(|policy| policy.contains("delete"));
@@ -242,10 +249,14 @@ impl Shared {
     }
 
     fn try_id(&self, limit: Duration) -> Result<Option<String>, Code> {
+        self.try_any_broker(|broker| admin::topic_id(self.native(), broker, &self.name, limit))
+    }
+
+    /// For what every broker knows. Left alone, librdkafka would wait for a controller.
+    fn try_any_broker<T>(&self, request: impl FnOnce(i32) -> Result<T, Code>) -> Result<T, Code> {
         let turn = self.turn.load(Ordering::Relaxed) % self.brokers.len().max(1);
         let broker = self.brokers.get(turn).ok_or(Code::BrokerNotAvailable)?;
-        admin::topic_id(self.native(), *broker, &self.name, limit)
-            .inspect_err(|_| self.turn.store(turn + 1, Ordering::Relaxed))
+        request(*broker).inspect_err(|_| self.turn.store(turn + 1, Ordering::Relaxed))
     }
 
     fn replaced(&self) -> ReadError {

@@ -153,4 +153,5 @@ fn the_stand_in_broker_can_be_read_like_a_real_one() {
     let topic = Topic::open(&Connection::plain(mock.brokers()), "orders", PATIENCE).unwrap();
     assert_eq!(topic.partitions().len(), 3);
     assert_eq!(topic.sample(5).unwrap(), []);
+    assert_eq!(topic.retention().unwrap(), None);
 }

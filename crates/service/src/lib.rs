@@ -4,6 +4,7 @@
 
 mod check;
 mod ddl;
+mod demo;
 mod dirty;
 mod error;
 mod home;
@@ -22,6 +23,7 @@ mod warehouse;
 
 pub use check::{CheckOptions, CheckStep, Checkup};
 pub use ddl::QueryEngine;
+pub use demo::Demo;
 pub use dirty::{DirtyList, DirtyRecord};
 pub use error::{Error, Result};
 pub use home::Home;

@@ -4,6 +4,7 @@ mod backfill;
 mod check;
 mod completions;
 mod ddl;
+mod demo;
 mod dirty;
 mod init;
 mod jobs;
@@ -26,6 +27,9 @@ use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Sends orders, loads them and queries them, with no server installed
+    #[command(after_help = demo::HELP)]
+    Demo(demo::Args),
     /// Samples a topic, and prints a job file with the columns that it found
     Init(init::Args),
     /// Shows a job's plan, its first rows and why records would be dirty; writes nothing
@@ -69,6 +73,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
+            Self::Demo(args) => demo::run(args, context).await,
             Self::Init(args) => init::run(args, context).await,
             Self::Preview(args) => preview::run(args, context).await,
             Self::Sync(args) => sync::run(args, context).await,
@@ -93,6 +98,9 @@ impl Command {
 
     /// Servers log each event as a JSON line; other commands log only warnings, as text.
     pub fn is_server(&self) -> bool {
-        matches!(self, Self::Serve(_))
+        matches!(
+            self,
+            Self::Serve(_) | Self::Demo(demo::Args { serve: true, .. })
+        )
     }
 }

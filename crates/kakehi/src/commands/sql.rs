@@ -38,12 +38,17 @@ enum Format {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
     let rows = home.sql(&args.query, args.datasource.as_deref(), None);
-    let mut pieces = rows.await?.render(match args.format {
+    let format = match args.format {
         Format::Table => sql::Format::Table,
         Format::Csv => sql::Format::Csv,
         Format::Json => sql::Format::Json,
         Format::Spreadsheet => sql::Format::Spreadsheet,
-    });
+    };
+    print(rows.await?, format).await
+}
+
+pub(super) async fn print(rows: sql::Rows, format: sql::Format) -> Result<()> {
+    let mut pieces = rows.render(format);
     while let Some(piece) = pieces.try_next().await? {
         if !output::bytes(&piece)? {
             break;

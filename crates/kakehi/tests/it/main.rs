@@ -3,5 +3,6 @@
 
 mod cluster;
 mod completions;
+mod demo;
 mod formats;
 mod init;

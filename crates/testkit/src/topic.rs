@@ -6,7 +6,7 @@ use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers, Message};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
@@ -238,8 +238,15 @@ impl Topic {
         for (key, value) in settings {
             request = request.set(key, value);
         }
-        let mut answers = block_on(self.admin().create_topics([&request], &options())).unwrap();
-        answers.remove(0).unwrap();
+        // Under ZooKeeper, a deleted topic keeps its name for a while after it is unlisted.
+        let created = wait_for("the name to be free", || {
+            let mut answers = block_on(self.admin().create_topics([&request], &options())).unwrap();
+            match answers.remove(0) {
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => None,
+                answer => Some(answer),
+            }
+        });
+        created.unwrap();
         self.end_offsets();
     }
 

@@ -6,3 +6,4 @@ mod completions;
 mod demo;
 mod formats;
 mod init;
+mod sync;

@@ -4,6 +4,7 @@ mod features;
 mod load;
 mod maxcompute;
 mod measure;
+mod scheduler;
 mod setup;
 mod shapes;
 mod workload;
@@ -20,7 +21,10 @@ pub use self::setup::Bench;
 type Part = fn(&Bench) -> Result<String>;
 
 /// Parts that bring a table of their own.
-const SECTIONS: &[(&str, Part)] = &[("maxcompute", maxcompute::run)];
+const SECTIONS: &[(&str, Part)] = &[
+    ("maxcompute", maxcompute::run),
+    ("scheduler", scheduler::run),
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -6,4 +6,5 @@ mod completions;
 mod demo;
 mod formats;
 mod init;
+mod schedule;
 mod sync;

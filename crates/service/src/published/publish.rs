@@ -166,15 +166,9 @@ impl Home {
     /// Whether the job's columns fit the table, or would make one.
     async fn check_table(&self, job: &Job) -> Result<()> {
         let warehouse = self.warehouse(&job.destination.datasource)?;
-        let mut schema = match warehouse.open(&job.destination.table).await? {
-            Some(table) => table.schema(),
-            None => job.new_table()?,
-        };
-        if job.destination.add_columns {
-            schema.columns.extend(job.missing_columns(&schema));
-        }
-        let (job, schemas) = (job.clone(), self.schemas(job)?);
-        job.bind(&schema)?;
+        let table = warehouse.open(&job.destination.table).await?;
+        let (job, schema) = kakehi_sync::shape(job, table.as_deref())?;
+        let schemas = self.schemas(&job)?;
         let build = move || Extractor::new(&job, &schema, schemas).map(drop);
         Ok(tokio::task::spawn_blocking(build).await??)
     }

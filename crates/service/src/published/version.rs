@@ -243,13 +243,14 @@ impl Home {
     /// The job that a command's argument means: a file or else a published name. A file that is
     /// the published text counts as that version, and has its parameters.
     pub async fn find_job(&self, argument: &Path, parameters: &Parameters) -> Result<JobVersion> {
-        let store = self.store().await?;
         let name = argument.to_string_lossy();
-        let mut job = if !argument.is_file() && store.job(&name).await?.is_some() {
-            self.published(&name).await?
-        } else {
-            self.read_job(argument, &Parameters::new())?
+        let is_name = !argument.is_file()
+            && (argument.extension().is_none() || self.store().await?.job(&name).await?.is_some());
+        let mut job = match is_name {
+            true => self.published(&name).await?,
+            false => self.read_job(argument, &Parameters::new())?,
         };
+        let store = self.store().await?;
         if let (None, Some(record)) = (job.version, store.job(job.name()).await?) {
             let current = self.version(job.name(), record.version).await?.text;
             if current.text == job.text.text {

@@ -25,9 +25,6 @@ pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// The exit code of a wrong call or job file, which no retry mends.
-const WRONG_JOB: i32 = 2;
-
 /// Why the scheduler stops a process.
 #[derive(Clone, Copy)]
 enum Cut {
@@ -226,8 +223,7 @@ fn judge(
         }
         (None, None, _) => format!("the process ended with {}; see the run's log", exit.status),
     };
-    let hopeless = exit.status.code() == Some(WRONG_JOB);
-    (failed(error, retry_at.filter(|_| !hopeless)), None)
+    (failed(error, retry_at), None)
 }
 
 fn describe(ending: &Ending) -> String {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kakehi_state::{Ending, Report};
+use kakehi_state::{Ending, Lease, Report};
 use tokio::task::{self, JoinError, JoinSet};
 
 use super::{PAUSE_AFTER_ERROR, Worker, decide};
@@ -26,7 +26,7 @@ struct Dispatcher {
 }
 
 impl Worker {
-    pub(super) async fn dispatch(self: Arc<Self>) {
+    pub(super) async fn dispatch(self: Arc<Self>, lease: &Lease) {
         let mut dispatcher = Dispatcher {
             worker: Arc::clone(&self),
             attempts: JoinSet::new(),
@@ -34,6 +34,11 @@ impl Worker {
             set_aside_until: HashMap::new(),
         };
         while !self.stop.is_cancelled() {
+            if lease.is_lost() {
+                // The others would take every run that it started for abandoned.
+                self.stop.cancel();
+                break;
+            }
             let began = now();
             let pause = match dispatcher.turn(began).await {
                 Ok(()) => {

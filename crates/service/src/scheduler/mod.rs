@@ -103,8 +103,11 @@ impl Scheduler {
         chores.spawn(Arc::clone(&worker).watch());
         chores.spawn(Arc::clone(&worker).deliver(client));
         chores.spawn(Arc::clone(&worker).tidy());
-        Arc::clone(&worker).dispatch().await;
+        Arc::clone(&worker).dispatch(&lease).await;
         chores.shutdown().await;
+        if lease.is_lost() {
+            lease.check().await?;
+        }
         lease.release().await;
         tracing::info!("the scheduler has stopped");
         Ok(())

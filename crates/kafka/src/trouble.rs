@@ -4,6 +4,11 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+const HUNG_UP_ON_TLS: &str = "it hung up straight after the TLS handshake; it may demand a client \
+    certificate that it trusts (`ssl.keystore.*`)";
+const HUNG_UP_ON_PLAIN: &str = "it hung up on the first request; if it speaks TLS, that is a \
+    protocol mismatch, and `security.protocol` must be SSL or SASL_SSL";
+
 /// A failure to connect or to log in.
 #[derive(Clone, Debug)]
 pub struct Trouble {
@@ -105,10 +110,13 @@ impl Diagnosis {
         let line = line.split_once("]: ").map_or(line, |(_, rest)| rest);
         let (broker, text) = line.split_once(": ").unwrap_or(("Kafka", line));
         let broker = broker.rsplit_once('/').map_or(broker, |(name, _id)| name);
-        let text = text.rsplit_once(" (after ").map_or(text, |(text, _)| text);
+        let (text, state) = text.rsplit_once(" (after ").unwrap_or((text, ""));
+        let hung_up_at_once = text.starts_with("Disconnected") && state.contains("APIVERSION");
         let certificate = self.findings().certificate.clone();
         let (lasting, meaning) = match certificate {
             Some(reason) if text.contains("certificate verify failed") => (true, reason),
+            _ if hung_up_at_once && broker.contains("ssl://") => (false, HUNG_UP_ON_TLS.to_owned()),
+            _ if hung_up_at_once => (false, HUNG_UP_ON_PLAIN.to_owned()),
             _ => explain(text),
         };
         self.report(Trouble {

@@ -12,6 +12,7 @@ mod producer;
 mod program;
 mod proxy;
 mod record;
+mod secure;
 mod services;
 mod topic;
 
@@ -23,6 +24,7 @@ pub use producer::Producer;
 pub use program::{Output, Program, Running};
 pub use proxy::Proxy;
 pub use record::Record;
+pub use secure::{certificate, old_secure_cluster, secure_cluster};
 pub use services::{
     S3, brokers, cluster, free_port, java, new_database, old_cluster, python, repository, s3,
     unique, variable,

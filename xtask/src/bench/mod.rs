@@ -1,5 +1,6 @@
 //! The benchmark. `docs/performance.md` describes its method.
 
+mod adapter;
 mod features;
 mod load;
 mod maxcompute;
@@ -22,6 +23,7 @@ type Part = fn(&Bench) -> Result<String>;
 
 /// Parts that bring a table of their own.
 const SECTIONS: &[(&str, Part)] = &[
+    ("adapter", adapter::run),
     ("maxcompute", maxcompute::run),
     ("scheduler", scheduler::run),
 ];
@@ -56,6 +58,9 @@ pub struct Args {
     /// Use a running broker. Its topics stay, and serve later runs with the same seed and scale
     #[arg(long, value_name = "HOST:PORT")]
     brokers: Option<String>,
+    /// Also measure a REST bridge that writes to the same broker, in the part `adapter`
+    #[arg(long, value_name = "URL", requires = "brokers")]
+    bridge: Option<String>,
     /// Only fill the topics and print kakehi's job files, for profiling by hand
     #[arg(long, requires = "brokers")]
     prepare: bool,

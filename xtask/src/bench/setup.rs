@@ -19,6 +19,7 @@ pub struct Bench {
     /// The `kakehi` binary.
     pub binary: PathBuf,
     pub brokers: String,
+    pub bridge: Option<String>,
     pub scale: f64,
     pub seed: u32,
     pub cache: Cache,
@@ -63,6 +64,7 @@ impl Bench {
         Ok(Self {
             binary,
             brokers,
+            bridge: args.bridge.clone(),
             scale: args.scale,
             seed: args.seed.unwrap_or(clock.subsec_micros()),
             cache,

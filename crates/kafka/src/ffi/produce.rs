@@ -207,8 +207,15 @@ unsafe extern "C" fn on_landing(
         } else {
             let detail = rd::rd_kafka_message_produce_errstr(message);
             let detail = (!detail.is_null()).then(|| CStr::from_ptr(detail).to_string_lossy());
+            // When a batch has one invalid record, librdkafka gives its code to the others too.
+            let code = match &detail {
+                Some(text) if text.contains("it was part of a batch") => {
+                    RDKafkaRespErr::RD_KAFKA_RESP_ERR__INVALID_DIFFERENT_RECORD
+                }
+                _ => message.err,
+            };
             Landing::Failed {
-                code: message.err,
+                code,
                 detail: detail.map(String::from),
                 possibly_persisted: rd::rd_kafka_message_status(message)
                     != rd::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED,

@@ -8,7 +8,8 @@ use std::ffi::{c_int, c_long, c_void};
 use std::ptr;
 use std::sync::Once;
 
-use openssl::x509::X509VerifyResult;
+use foreign_types::ForeignTypeRef;
+use openssl::x509::{X509Ref, X509VerifyResult};
 use openssl_sys as ssl;
 
 use crate::security::Versions;
@@ -24,6 +25,7 @@ unsafe extern "C" {
         callback: unsafe extern "C" fn(*mut ssl::X509_STORE_CTX, *mut c_void) -> c_int,
         argument: *mut c_void,
     );
+    fn X509_STORE_CTX_get0_cert(store: *const ssl::X509_STORE_CTX) -> *mut ssl::X509;
     fn X509_STORE_CTX_get0_param(store: *mut ssl::X509_STORE_CTX) -> *mut ssl::X509_VERIFY_PARAM;
 }
 
@@ -78,6 +80,11 @@ unsafe extern "C" fn verify(store: *mut ssl::X509_STORE_CTX, diagnosis: *mut c_v
         // Java trusts whatever is in the trust store, be it a root, an intermediate or a leaf.
         let parameters = X509_STORE_CTX_get0_param(store);
         ssl::X509_VERIFY_PARAM_set_flags(parameters, ssl::X509_V_FLAG_PARTIAL_CHAIN);
+        // Java falls back on the CN when there is no DNS name. OpenSSL 4 does so only if asked.
+        if !has_dns_name(X509Ref::from_ptr(X509_STORE_CTX_get0_cert(store))) {
+            let flags = ssl::X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT;
+            ssl::X509_VERIFY_PARAM_set_hostflags(parameters, flags);
+        }
         if ssl::X509_verify_cert(store) == 1 {
             return 1;
         }
@@ -86,4 +93,9 @@ unsafe extern "C" fn verify(store: *mut ssl::X509_STORE_CTX, diagnosis: *mut c_v
         (*diagnosis.cast::<Diagnosis>()).refused_certificate(code, reason);
     }
     0
+}
+
+fn has_dns_name(certificate: &X509Ref) -> bool {
+    let mut names = certificate.subject_alt_names().into_iter().flatten();
+    names.any(|name| name.dnsname().is_some())
 }

@@ -178,6 +178,9 @@ impl Shared {
             (RDKafkaErrorCode::BrokerTransportFailure, _) => self.with_trouble(format!(
                 "the connection broke while writing to topic {topic}"
             )),
+            (RDKafkaErrorCode::UnknownPartition | RDKafkaErrorCode::UnknownTopic, _) => {
+                format!("topic {topic} has been deleted")
+            }
             (RDKafkaErrorCode::MessageSizeTooLarge, _) => {
                 format!("the record is larger than max.message.bytes of topic {topic}")
             }
@@ -226,7 +229,11 @@ impl Future for Delivery {
                 detail,
                 possibly_persisted,
             } => {
-                let kind = SendErrorKind::of(code);
+                let kind = match SendErrorKind::of(code) {
+                    // It was there when the record was queued, and goes only with its topic.
+                    SendErrorKind::UnknownPartition => SendErrorKind::UnknownTopic,
+                    kind => kind,
+                };
                 let gone = kind == SendErrorKind::UnknownTopic;
                 if gone {
                     self.shared.topics.forget(&topic);

@@ -10,12 +10,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::client::{self, DefaultClientContext};
-use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr, RDKafkaType};
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use tokio::sync::watch;
 
 use super::{SendError, SendErrorKind, Shared};
 use crate::connection::Client;
-use crate::{Connection, ConnectionError};
+use crate::{Connection, ConnectionError, Trouble};
 
 /// How long brokers may deny a topic before we believe them: one that was just created, by hand
 /// or by our asking, takes a moment to reach them all.
@@ -26,13 +26,13 @@ const DENIALS: u32 = 20;
 const SCOUT_LIFE: Duration = Duration::from_secs(10);
 
 type AnyClient = Client<client::Client>;
-type Found = Result<(), Missing>;
 
+/// How a search stands.
 #[derive(Clone)]
-enum Missing {
-    /// The search ran out of time.
-    Yet(SendError),
-    ForGood(SendError),
+enum Finding {
+    /// With what to tell a call that can wait no longer.
+    Open(SendError),
+    Over(Result<(), SendError>),
 }
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ pub(super) struct Topics {
 enum State {
     Known,
     /// One search serves every call that waits for the topic.
-    Sought(watch::Sender<Option<Found>>),
+    Sought(watch::Sender<Finding>),
 }
 
 impl Topics {
@@ -58,10 +58,6 @@ impl Topics {
         if let Some(State::Known) = states.get(topic) {
             states.remove(topic);
         }
-    }
-
-    fn is_awaited(&self, topic: &str) -> bool {
-        matches!(self.states().get(topic), Some(State::Sought(search)) if !search.is_closed())
     }
 
     /// The scout is shared by the searches of a few seconds, and ends with the last of them.
@@ -89,105 +85,133 @@ pub(super) async fn wait_for(
     topic: &str,
     deadline: Instant,
 ) -> Result<(), SendError> {
-    loop {
-        let (mut search, ours) = {
-            let mut states = shared.topics.states();
-            match states.get(topic) {
-                Some(State::Known) => return Ok(()),
-                Some(State::Sought(search)) => (search.subscribe(), false),
-                None => {
-                    let (sender, receiver) = watch::channel(None);
-                    states.insert(topic.to_owned(), State::Sought(sender));
-                    let (shared, topic) = (shared.clone(), topic.to_owned());
-                    tokio::task::spawn_blocking(move || search(&shared, topic, deadline));
-                    (receiver, true)
-                }
+    let mut findings = {
+        let mut states = shared.topics.states();
+        match states.get(topic) {
+            Some(State::Known) => return Ok(()),
+            Some(State::Sought(findings)) => findings.subscribe(),
+            None => {
+                let (findings, receiver) = watch::channel(Finding::Open(silence(shared, None)));
+                states.insert(topic.to_owned(), State::Sought(findings.clone()));
+                let search = Search {
+                    shared: shared.clone(),
+                    topic: topic.to_owned(),
+                    findings,
+                };
+                tokio::task::spawn_blocking(move || search.run());
+                receiver
             }
+        }
+    };
+    let over = findings.wait_for(|finding| matches!(finding, Finding::Over(_)));
+    drop(tokio::time::timeout_at(deadline.into(), over).await);
+    let finding = findings.borrow().clone();
+    match finding {
+        Finding::Open(error) => Err(error),
+        Finding::Over(result) => result,
+    }
+}
+
+struct Search {
+    shared: Arc<Shared>,
+    topic: String,
+    findings: watch::Sender<Finding>,
+}
+
+impl Search {
+    fn run(self) {
+        let Shared {
+            topics,
+            connection,
+            raw,
+            ..
+        } = &*self.shared;
+        let scout = topics.scout(connection);
+        let mut result = match &scout {
+            Ok(scout) => self.ask(scout),
+            Err(error) => Some(Err(unavailable(error.to_string()))),
         };
-        // Another call's search runs to that call's deadline, which may be sooner or later.
-        let patience = deadline + if ours { GRACE } else { Duration::ZERO };
-        let ended = tokio::time::timeout_at(patience.into(), search.wait_for(Option::is_some));
-        let found = ended.await.ok().and_then(|ended| ended.ok()?.clone());
-        match found {
-            Some(Err(Missing::Yet(_))) if !ours && Instant::now() + PAUSE < deadline => {}
-            Some(Err(Missing::Yet(error) | Missing::ForGood(error))) => return Err(error),
-            Some(Ok(())) => return Ok(()),
-            None => return Err(silent(shared, &shared.raw.client)),
+        if let Some(Ok(())) = result {
+            raw.client.forget_trouble();
+            result = self.ask(&raw.client);
         }
+        let Some(result) = result else { return };
+        match result {
+            Ok(()) => topics.states().insert(self.topic, State::Known),
+            Err(_) => topics.states().remove(&self.topic),
+        };
+        self.findings.send_replace(Finding::Over(result));
     }
-}
 
-fn search(shared: &Shared, topic: String, deadline: Instant) {
-    let scout = shared.topics.scout(&shared.connection);
-    let found = match &scout {
-        Ok(scout) => ask_until(shared, scout, &topic, deadline)
-            .and_then(|()| ask_until(shared, &shared.raw.client, &topic, deadline)),
-        Err(error) => Err(Missing::ForGood(unavailable(error.to_string()))),
-    };
-    let mut states = shared.topics.states();
-    let sought = match found {
-        Ok(()) => states.insert(topic, State::Known),
-        Err(_) => states.remove(&topic),
-    };
-    drop(states);
-    if let Some(State::Sought(search)) = sought {
-        search.send_replace(Some(found));
-    }
-}
-
-fn ask_until(shared: &Shared, client: &AnyClient, topic: &str, deadline: Instant) -> Found {
-    let started = Instant::now();
-    let mut denials = 0;
-    while shared.topics.is_awaited(topic) {
-        // Short at first, to notice a refused certificate; longer later, to suit a slow link.
-        let patience = started.elapsed().clamp(PAUSE * 2, GRACE);
-        let left = deadline.saturating_duration_since(Instant::now());
-        match ask(client, topic, patience.min(left.max(PAUSE))) {
-            Some(None) => return Ok(()),
-            Some(Some(code)) => match SendErrorKind::of(code) {
-                SendErrorKind::UnknownTopic => denials += 1,
-                SendErrorKind::Unavailable => denials = 0,
-                kind => {
-                    let reason = RDKafkaErrorCode::from(code);
-                    let message = format!("topic {topic} cannot be written to: {reason}");
-                    return Err(Missing::ForGood(SendError::not_written(kind, message)));
+    /// Asks until the answer is final. `None` if the search was given up first.
+    fn ask(&self, client: &AnyClient) -> Option<Result<(), SendError>> {
+        let (started, topic) = (Instant::now(), &self.topic);
+        let (mut denials, mut warned) = (0, false);
+        // It outlasts a very short `max.block.ms`, so that a later send finds the metadata there.
+        while started.elapsed() < GRACE || !self.give_up_if_unawaited() {
+            // Short at first, to notice a refused certificate; longer later, to suit a slow link.
+            let patience = started.elapsed().clamp(PAUSE * 2, GRACE);
+            let (error, is_final) = match answer(client, topic, patience) {
+                Some(Ok(())) => return Some(Ok(())),
+                Some(Err(error)) if error.kind == SendErrorKind::UnknownTopic => {
+                    denials += 1;
+                    (error, denials >= DENIALS && started.elapsed() >= GRACE)
                 }
-            },
-            None if client.trouble().is_some_and(|trouble| trouble.lasting) => {
-                return Err(Missing::ForGood(silent(shared, client)));
+                Some(Err(error)) => {
+                    let is_final = error.kind != SendErrorKind::Unavailable;
+                    (error, is_final)
+                }
+                None => match client.trouble() {
+                    Some(trouble) if trouble.lasting => (unavailable(trouble.message), true),
+                    trouble => {
+                        if let Some(trouble) = trouble.as_ref().filter(|_| !warned) {
+                            tracing::warn!("waiting for Kafka: {trouble}");
+                            warned = true;
+                        }
+                        (silence(&self.shared, trouble), false)
+                    }
+                },
+            };
+            if is_final {
+                return Some(Err(error));
             }
-            None => {}
+            self.findings.send_replace(Finding::Open(error));
+            thread::sleep(PAUSE);
         }
-        let late = Instant::now() + PAUSE >= deadline;
-        if (denials >= DENIALS && started.elapsed() >= GRACE) || (denials > 0 && late) {
-            let message = format!("topic {topic} does not exist, and the broker did not create it");
-            let error = SendError::not_written(SendErrorKind::UnknownTopic, message);
-            return Err(Missing::ForGood(error));
-        }
-        if late {
-            break;
-        }
-        thread::sleep(PAUSE);
+        None
     }
-    Err(Missing::Yet(silent(shared, client)))
+
+    /// Under the lock, so that no call joins a search that is ending.
+    fn give_up_if_unawaited(&self) -> bool {
+        let mut states = self.shared.topics.states();
+        self.findings.is_closed() && states.remove(&self.topic).is_some()
+    }
 }
 
-/// The broker's answer, if it gave one: the topic's error, if it has one.
-fn ask(client: &AnyClient, topic: &str, patience: Duration) -> Option<Option<RDKafkaRespErr>> {
+/// What a broker says of the topic, if one answers.
+fn answer(client: &AnyClient, topic: &str, patience: Duration) -> Option<Result<(), SendError>> {
     let metadata = client.fetch_metadata(Some(topic), patience).ok()?;
     client.forget_trouble();
-    Some(metadata.topics().first()?.error())
+    let Some(code) = metadata.topics().first()?.error() else {
+        return Some(Ok(()));
+    };
+    let (kind, reason) = (SendErrorKind::of(code), RDKafkaErrorCode::from(code));
+    let message = match kind {
+        SendErrorKind::UnknownTopic => {
+            format!("topic {topic} does not exist, and the broker did not create it")
+        }
+        _ => format!("topic {topic} cannot be written to: {reason}"),
+    };
+    Some(Err(SendError::not_written(kind, message)))
 }
 
-fn silent(shared: &Shared, client: &AnyClient) -> SendError {
+fn silence(shared: &Shared, trouble: Option<Trouble>) -> SendError {
     let brokers = shared.connection.brokers();
     let waited = shared.limits.max_block.as_millis();
-    let silence = format!("no metadata from {brokers} within max.block.ms ({waited} ms)");
-    unavailable(match client.trouble() {
-        Some(trouble) if trouble.lasting => trouble.message,
-        Some(trouble) => format!("{silence}: {trouble}"),
-        None => silence,
-    })
+    let cause = trouble.map(|t| format!(": {t}")).unwrap_or_default();
+    unavailable(format!(
+        "no metadata from {brokers} within max.block.ms ({waited} ms){cause}"
+    ))
 }
 
 fn unavailable(message: String) -> SendError {

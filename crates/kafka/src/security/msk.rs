@@ -109,3 +109,25 @@ fn presign(region: &str, credential: &AwsCredential, now: Timestamp) -> Result<S
         "https://{host}/?{query}&X-Amz-Signature={signature}&User-Agent=kakehi"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_signature_is_the_one_that_amazons_signer_makes() {
+        let credential = AwsCredential {
+            key_id: "dummy-key".into(),
+            secret_key: "dummy/secret".into(),
+            token: Some("dummy+token/=".into()),
+        };
+        let region = region_of("b-1.a.b.c2.kafka.eu-west-1.amazonaws.com:9098,b-2").unwrap();
+        let url = presign(region, &credential, "2027-01-04T11:48:56Z".parse().unwrap());
+        // From aws-msk-iam-sasl-signer-python 1.0.2, with these keys at this time.
+        let signature = "ef4b15550182273e43d56b8e5269f37ad39b4c7ce0934dbfbae05e8e35d14b85";
+        assert!(
+            url.unwrap()
+                .contains(&format!("X-Amz-Signature={signature}&"))
+        );
+    }
+}

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod adapter;
 mod backfill;
 mod check;
 mod completions;
@@ -12,6 +13,7 @@ mod ledger;
 mod preview;
 mod publish;
 mod runs;
+mod send;
 mod serve;
 mod shards;
 mod sql;
@@ -54,6 +56,10 @@ pub enum Command {
     Wait(wait::Args),
     /// Tries a data source's address, credentials and permissions
     Check(check::Args),
+    /// Sends records, and waits for the broker's ack of each
+    Send(send::Args),
+    /// Serves synchronous sends over HTTP
+    Adapter(adapter::Args),
     /// Cuts a sync into shards, for a cluster engine
     Plan(shards::PlanArgs),
     /// Loads one shard of a plan
@@ -86,6 +92,8 @@ impl Command {
             Self::Runs(args) => runs::run(args, context).await,
             Self::Wait(args) => wait::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
+            Self::Send(args) => send::run(args, context).await,
+            Self::Adapter(args) => adapter::run(args, context).await,
             Self::Plan(args) => shards::plan(args, context).await,
             Self::Work(args) => shards::work(args, context).await,
             Self::Commit(args) => shards::commit(args, context).await,
@@ -100,7 +108,7 @@ impl Command {
     pub fn is_server(&self) -> bool {
         matches!(
             self,
-            Self::Serve(_) | Self::Demo(demo::Args { serve: true, .. })
+            Self::Serve(_) | Self::Adapter(_) | Self::Demo(demo::Args { serve: true, .. })
         )
     }
 }

@@ -1,6 +1,7 @@
 //! The commands as users run them, against real servers.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod adapter;
 mod cluster;
 mod completions;
 mod demo;

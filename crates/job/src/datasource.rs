@@ -71,6 +71,18 @@ pub struct DeltaSource {
     /// How long replaced files stay, for readers that still use an older version.
     #[serde(default, with = "crate::duration::option")]
     pub retention: Option<Duration>,
+    #[serde(default)]
+    pub compression: Compression,
+}
+
+/// How Parquet files are compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    #[default]
+    Snappy,
+    /// Smaller files, for about twice the time spent encoding.
+    Zstd,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

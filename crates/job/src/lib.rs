@@ -25,7 +25,7 @@ mod window;
 pub use column_type::{ColumnType, ColumnTypeError};
 pub use config::Config;
 pub use datasource::{
-    Connect, DataSource, DeltaSource, KafkaSource, LOCAL, MaxComputeSource, Registry,
+    Compression, Connect, DataSource, DeltaSource, KafkaSource, LOCAL, MaxComputeSource, Registry,
 };
 pub use error::{Error, ErrorKind, Place, did_you_mean};
 pub use field::*;

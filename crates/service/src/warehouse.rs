@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kakehi_job::{Connect, DataSource, DeltaSource, LOCAL, Secret};
 use kakehi_table::Warehouse;
-use kakehi_table::delta::{DeltaWarehouse, Keys, Location, S3Options};
+use kakehi_table::delta::{DeltaWarehouse, Keys, Location, S3Options, Settings};
 use kakehi_table::maxcompute::MaxComputeWarehouse;
 use url::Url;
 
@@ -39,7 +39,11 @@ impl Home {
     }
 
     pub(crate) fn delta(&self, source: &DeltaSource) -> Result<DeltaWarehouse> {
-        DeltaWarehouse::new(self.delta_location(source)?, source.retention).map_err(Error::usage)
+        let settings = Settings {
+            retention: source.retention,
+            compression: source.compression,
+        };
+        DeltaWarehouse::new(self.delta_location(source)?, settings).map_err(Error::usage)
     }
 
     /// For a command that means nothing on MaxCompute.

@@ -92,7 +92,8 @@ async fn a_warehouse_or_a_table_may_be_behind_a_link() {
     let here = shop.folder.path();
     symlink(real.folder.path().join("orders"), here.join("orders")).unwrap();
     symlink(here, here.join("link")).unwrap();
-    shop.warehouse = DeltaWarehouse::new(Location::Folder(here.join("link")), None).unwrap();
+    shop.warehouse =
+        DeltaWarehouse::new(Location::Folder(here.join("link")), Default::default()).unwrap();
     shop.load(5, "2027010209").await;
     assert_eq!(shop.ids_where("pt = 2027010209").await, [2, 5]);
 }

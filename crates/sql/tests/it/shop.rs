@@ -24,7 +24,7 @@ impl Shop {
         let folder = tempfile::Builder::new().prefix("店 1 ").tempdir().unwrap();
         let location = Location::Folder(folder.path().to_owned());
         Self {
-            warehouse: DeltaWarehouse::new(location, None).unwrap(),
+            warehouse: DeltaWarehouse::new(location, Default::default()).unwrap(),
             folder,
             _deadline: deadline(240),
         }

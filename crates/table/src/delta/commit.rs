@@ -1,7 +1,6 @@
 //! The commit of a load: whether it already landed, whether it still may, and what it writes.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use deltalake_core::kernel::{Action as LogAction, Transaction};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -53,7 +52,6 @@ pub(super) struct Landing<'a> {
     load: &'a Load,
     /// Canonical.
     targets: Vec<(Partition, Action)>,
-    retention: Option<Duration>,
     /// Versions below this one are known to hold neither this commit nor a rival.
     examined: u64,
     files_seen: bool,
@@ -84,17 +82,11 @@ impl Change for Landing<'_> {
 }
 
 impl<'a> Landing<'a> {
-    pub fn new(
-        layout: &'a Layout,
-        load: &'a Load,
-        targets: Vec<(Partition, Action)>,
-        retention: Option<Duration>,
-    ) -> Self {
+    pub fn new(layout: &'a Layout, load: &'a Load, targets: Vec<(Partition, Action)>) -> Self {
         Self {
             layout,
             load,
             targets,
-            retention,
             examined: load.basis.unseen_from,
             files_seen: false,
         }
@@ -215,7 +207,7 @@ impl<'a> Landing<'a> {
             }
         } else {
             let schema = &self.load.basis.schema;
-            actions.extend(define::creation(self.layout, schema, self.retention)?);
+            actions.extend(define::creation(self.layout, schema)?);
         }
         let added = self.load.files.iter().chain(marker);
         actions.extend(added.map(|file| file.addition(true)));

@@ -22,15 +22,12 @@ fn retention_property(retention: Duration) -> (String, String) {
 }
 
 /// The actions that a table's first commit must hold.
-pub(super) fn creation(
-    layout: &Layout,
-    schema: &TableSchema,
-    retention: Option<Duration>,
-) -> Result<[Action; 2]> {
+pub(super) fn creation(layout: &Layout, schema: &TableSchema) -> Result<[Action; 2]> {
     let fields = schema::to_struct(schema).map_err(|reason| layout.refused(reason))?;
     let levels = schema.partition_columns.iter().map(|column| &column.name);
     let protocol = features::protocol_for(contains_timestampntz(fields.fields()));
-    let metadata = new_metadata(&fields, levels, retention.map(retention_property));
+    let properties = layout.settings.retention.map(retention_property);
+    let metadata = new_metadata(&fields, levels, properties);
     Ok([
         Action::Protocol(protocol.map_err(layout.failed("define it"))?),
         Action::Metadata(metadata.map_err(layout.failed("define it"))?),

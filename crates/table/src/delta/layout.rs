@@ -19,6 +19,7 @@ use object_store::{ObjectMeta, ObjectStore};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use uuid::Uuid;
 
+use super::Settings;
 use super::store::{Storage, is_unfinished};
 use crate::{Error, Result};
 
@@ -35,6 +36,7 @@ const LONGEST_NAME: usize = 200;
 pub(super) struct Layout {
     pub name: String,
     pub storage: Arc<Storage>,
+    pub settings: Settings,
     pub log_store: LogStoreRef,
     /// The table's folder as a store, in which paths are relative to the table.
     pub files: Arc<dyn ObjectStore>,
@@ -42,7 +44,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(storage: &Arc<Storage>, name: &str) -> Result<Self> {
+    pub fn new(storage: &Arc<Storage>, settings: Settings, name: &str) -> Result<Self> {
         let allowed = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
         let is_name = name.chars().all(allowed) && !name.starts_with('.');
         let url = storage.url_of(name);
@@ -60,6 +62,7 @@ impl Layout {
         Ok(Self {
             name: name.to_owned(),
             storage: storage.clone(),
+            settings,
             log_store: default_logstore(files.clone(), storage.files.clone(), &url, &config),
             files,
             root,

@@ -3,6 +3,7 @@
 //! The Delta kernel reads the log and writes checkpoints. Commits are made here, because delta-rs's
 //! own retry misses a rival overwrite of one partition and accepts a repeated app transaction.
 
+mod checkpoint;
 mod commit;
 mod compact;
 mod define;
@@ -22,4 +23,4 @@ mod write;
 pub use queryable::{Queryable, session_config};
 pub use store::{Keys, Location, S3Options};
 pub use upkeep::{Vacuum, Vacuumed};
-pub use warehouse::DeltaWarehouse;
+pub use warehouse::{DeltaWarehouse, Settings};

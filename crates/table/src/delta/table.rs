@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
@@ -22,7 +21,6 @@ use crate::{Action, Commit, Detail, Mark, Outcome, Receipt, Result, Shard, Table
 
 pub(super) struct DeltaTable {
     layout: Layout,
-    retention: Option<Duration>,
     /// The first version that did not exist when the table was opened.
     unseen_from: u64,
     state: Mutex<State>,
@@ -36,15 +34,9 @@ struct State {
 }
 
 impl DeltaTable {
-    pub fn new(
-        layout: Layout,
-        version: Option<Arc<Version>>,
-        schema: TableSchema,
-        retention: Option<Duration>,
-    ) -> Self {
+    pub fn new(layout: Layout, version: Option<Arc<Version>>, schema: TableSchema) -> Self {
         Self {
             layout,
-            retention,
             unseen_from: version.as_ref().map_or(0, |it| it.number() + 1),
             state: Mutex::new(State {
                 version,
@@ -84,13 +76,19 @@ impl DeltaTable {
         Ok(files)
     }
 
-    async fn apply(&self, change: impl Change) -> Result<Outcome> {
-        let appended = log::append(&self.layout, change).await?;
-        if let (Outcome::Committed, Some(latest)) = (&appended.outcome, appended.latest) {
+    fn advance(&self, latest: Option<Arc<Version>>) {
+        if let Some(latest) = latest {
             let mut state = self.state();
-            state.own_versions.extend(appended.written);
             state.schema = latest.schema.clone();
             state.version = Some(latest);
+        }
+    }
+
+    async fn apply(&self, change: impl Change) -> Result<Outcome> {
+        let appended = log::append(&self.layout, change).await?;
+        if appended.outcome == Outcome::Committed {
+            self.state().own_versions.extend(appended.written);
+            self.advance(appended.latest);
         }
         Ok(appended.outcome)
     }
@@ -248,7 +246,7 @@ impl Table for DeltaTable {
             .map(|(it, action)| Ok((schema::canonical(&load.basis.schema, it)?, *action)))
             .collect::<Result<_, String>>()
             .map_err(|reason| self.layout.refused(reason))?;
-        let landing = Landing::new(&self.layout, &load, targets, self.retention);
+        let landing = Landing::new(&self.layout, &load, targets);
         self.apply(landing).await
     }
 
@@ -269,6 +267,12 @@ impl Table for DeltaTable {
             }
         }
         let latest = self.version().unwrap_or(version);
-        upkeep::run_if_due(&self.layout, &latest, self.retention).await
+        if upkeep::is_due(&self.layout, &latest) {
+            let outcome = upkeep::run(&self.layout).await;
+            // The version in hand may rest on log files that are gone now.
+            self.advance(Version::latest(&self.layout).await?);
+            outcome?;
+        }
+        Ok(())
     }
 }

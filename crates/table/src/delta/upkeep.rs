@@ -3,8 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use delta_kernel::Engine;
-use deltalake_core::checkpoints::cleanup_expired_logs_for;
 use deltalake_core::table::config::TablePropertiesExt;
 use deltalake_core::table::state::DeltaTableState;
 use futures::TryStreamExt;
@@ -15,8 +13,8 @@ use serde::Serialize;
 
 use super::define::SetRetention;
 use super::layout::{LOG, Layout, run_folder, staging_folder};
-use super::log;
-use super::version::{Version, with_kernel};
+use super::version::Version;
+use super::{checkpoint, log};
 use crate::Result;
 
 /// Opening a table reads every commit since the last checkpoint. This is Spark's default too.
@@ -93,7 +91,7 @@ async fn live_paths(version: &Version) -> Result<HashSet<Path>> {
 }
 
 /// Epoch milliseconds.
-fn ago(duration: Duration) -> i64 {
+pub(super) fn ago(duration: Duration) -> i64 {
     let milliseconds = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
     Timestamp::now().as_millisecond() - milliseconds
 }
@@ -132,51 +130,37 @@ pub(super) async fn delete_table(layout: &Layout) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn run_if_due(
-    layout: &Layout,
-    version: &Version,
-    retention: Option<Duration>,
-) -> Result<()> {
+fn retention_of(layout: &Layout, version: &Version) -> Duration {
     let properties = version.snapshot.table_properties();
-    let interval = properties.checkpoint_interval;
+    let own = properties.deleted_file_retention_duration();
+    layout.settings.retention.unwrap_or(own)
+}
+
+pub(super) fn is_due(layout: &Layout, version: &Version) -> bool {
+    let interval = version.snapshot.table_properties().checkpoint_interval;
     let interval = interval.map_or(CHECKPOINT_INTERVAL, |interval| interval.get());
-    let retention_now = retention.unwrap_or(properties.deleted_file_retention_duration());
-    let unfolded = &version.snapshot.log_segment().listed.ascending_commit_files;
-    let waited_enough = ago(retention_now.min(LONGEST_PAUSE));
-    let is_due = unfolded.len() as u64 >= interval
-        || unfolded
-            .first()
-            .is_some_and(|oldest| oldest.location.last_modified <= waited_enough);
-    if !is_due {
-        return Ok(());
-    }
-    version.check_writable()?;
-    if let Some(retention) = retention {
+    let since_checkpoint = &version.snapshot.log_segment().listed.ascending_commit_files;
+    let long_ago = ago(retention_of(layout, version).min(LONGEST_PAUSE));
+    let oldest = since_checkpoint.first();
+    since_checkpoint.len() as u64 >= interval
+        || oldest.is_some_and(|commit| commit.location.last_modified <= long_ago)
+}
+
+/// Deletes the replaced files that are past the retention, and writes a checkpoint.
+pub(super) async fn run(layout: &Layout) -> Result<()> {
+    if let Some(retention) = layout.settings.retention {
         log::append(layout, SetRetention { layout, retention }).await?;
     }
     let Some(version) = Version::latest(layout).await? else {
         return Ok(());
     };
+    version.check_writable()?;
     // First, because the checkpoint forgets the files that are past the retention.
     let removed = Named::read(layout, Some(&version)).await?.removed;
-    let limit = ago(retention_now);
+    let limit = ago(retention_of(layout, &version));
     let expired = removed.into_iter().filter(|&(_, time)| time <= limit);
     layout.delete(expired.map(|it| it.0).collect()).await?;
-    checkpoint(layout, &version).await
-}
-
-async fn checkpoint(layout: &Layout, version: &Version) -> Result<()> {
-    let snapshot = version.snapshot.clone();
-    let write = move |engine: &dyn Engine| snapshot.checkpoint(engine, None).map(drop);
-    with_kernel(layout, "write a checkpoint", write).await?;
-    let properties = version.snapshot.table_properties();
-    if properties.enable_expired_log_cleanup() {
-        let limit = ago(properties.log_retention_duration());
-        cleanup_expired_logs_for(version.number(), layout.log_store.as_ref(), limit, None)
-            .await
-            .map_err(layout.failed("clean up its log"))?;
-    }
-    Ok(())
+    checkpoint::write(layout, &version).await
 }
 
 /// Looks at every file. Of those that the log does not name, only kakehi's own are deleted.
@@ -186,8 +170,7 @@ pub(super) async fn vacuum(layout: &Layout, options: &Vacuum) -> Result<Vacuumed
     let mut retention = options.retention;
     if let Some(version) = &version {
         version.check_writable()?;
-        let properties = version.snapshot.table_properties();
-        retention = retention.or(Some(properties.deleted_file_retention_duration()));
+        retention = retention.or(Some(retention_of(layout, version)));
     }
     let named = Named::read(layout, version.as_deref()).await?;
 
@@ -213,9 +196,6 @@ pub(super) async fn vacuum(layout: &Layout, options: &Vacuum) -> Result<Vacuumed
             .delete(doomed.map(|it| it.location.clone()).collect())
             .await?;
         layout.prune(&Path::default()).await;
-        if let Some(version) = &version {
-            checkpoint(layout, version).await?;
-        }
     }
     Ok(report)
 }

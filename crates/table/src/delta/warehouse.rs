@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use kakehi_job::{Cells, TableSchema, did_you_mean};
+use kakehi_job::{Cells, Compression, TableSchema, did_you_mean};
 
 use super::layout::{Layout, REQUESTS};
 use super::queryable::Queryable;
@@ -19,16 +19,23 @@ use crate::{Error, Result, Table, Warehouse};
 #[derive(Debug, Clone)]
 pub struct DeltaWarehouse {
     storage: Arc<Storage>,
-    retention: Option<Duration>,
+    settings: Settings,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Settings {
+    /// How long replaced files stay. When not given, as long as their table says: a week, unless it
+    /// was changed.
+    pub retention: Option<Duration>,
+    pub compression: Compression,
 }
 
 impl DeltaWarehouse {
-    /// Nothing is read or written yet. Replaced files stay for `retention`, or else for as long as
-    /// their table says, which is a week unless it was changed.
-    pub fn new(location: Location, retention: Option<Duration>) -> Result<Self> {
+    /// Nothing is read or written yet.
+    pub fn new(location: Location, settings: Settings) -> Result<Self> {
         Ok(Self {
             storage: Arc::new(Storage::new(location)?),
-            retention,
+            settings,
         })
     }
 
@@ -48,16 +55,12 @@ impl DeltaWarehouse {
 
     /// Vacuums one table, or all. That includes what a killed first run left of a table to be.
     pub async fn vacuum(&self, table: Option<&str>, options: &Vacuum) -> Result<Vec<Vacuumed>> {
-        let options = Vacuum {
-            retention: options.retention.or(self.retention),
-            ..options.clone()
-        };
         let mut reports = Vec::new();
         for layout in self.folders().await? {
             if table.is_some_and(|name| name.to_lowercase() != layout.name.to_lowercase()) {
                 continue;
             }
-            reports.push(match upkeep::vacuum(&layout, &options).await {
+            reports.push(match upkeep::vacuum(&layout, options).await {
                 Err(Error::Refused { reason, .. }) if table.is_none() => Vacuumed {
                     table: layout.name,
                     skipped: Some(reason),
@@ -93,7 +96,7 @@ impl DeltaWarehouse {
             .iter()
             .filter_map(|it| it.filename());
         let mut folders: Vec<Layout> = names
-            .filter_map(|name| Layout::new(&self.storage, name).ok())
+            .filter_map(|name| Layout::new(&self.storage, self.settings, name).ok())
             .collect();
         folders.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(folders)
@@ -101,7 +104,7 @@ impl DeltaWarehouse {
 
     /// New tables are named in lower case.
     fn new_layout(&self, name: &str) -> Result<Layout> {
-        Layout::new(&self.storage, &name.to_lowercase())
+        Layout::new(&self.storage, self.settings, &name.to_lowercase())
     }
 
     async fn find(&self, name: &str) -> Result<Option<Layout>> {
@@ -148,7 +151,7 @@ impl Warehouse for DeltaWarehouse {
             return Ok(None);
         };
         let schema = version.schema.clone();
-        let table = DeltaTable::new(layout, Some(version), schema, self.retention);
+        let table = DeltaTable::new(layout, Some(version), schema);
         Ok(Some(Arc::new(table)))
     }
 
@@ -159,7 +162,7 @@ impl Warehouse for DeltaWarehouse {
             cells: Cells::default(),
             ..schema.clone()
         };
-        let table = DeltaTable::new(layout, None, schema, self.retention);
+        let table = DeltaTable::new(layout, None, schema);
         Ok(Arc::new(table))
     }
 

@@ -1,10 +1,10 @@
 //! Merging, retention, checkpoints and vacuum.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use kakehi_table::Action::{Append, Claim, Replace};
 use kakehi_table::Outcome;
-use kakehi_table::delta::{Vacuum, Vacuumed};
+use kakehi_table::delta::{Settings, Vacuum, Vacuumed};
 use kakehi_testkit::{deadline, read_delta};
 
 use crate::loading::*;
@@ -51,7 +51,10 @@ async fn a_merge_does_not_bring_back_replaced_rows() {
 async fn replaced_files_go_by_themselves_after_the_retention_and_not_before() {
     let _deadline = deadline(120);
     for (retention, files_left) in [(Some(Duration::ZERO), 1), (None, 11)] {
-        let local = Local::with_retention(retention);
+        let local = Local::with(Settings {
+            retention,
+            ..Settings::default()
+        });
         let first = load(&local.warehouse, Claim, "09", 0..1).await;
         for id in 1..11 {
             load(&local.warehouse, Replace, "09", id..id + 1).await;
@@ -119,4 +122,52 @@ async fn vacuum_keeps_a_file_that_was_replaced_and_then_restored() {
     };
     assert_eq!(vacuum(&local, eager).await, (1, 0));
     assert_eq!(ids(&local.warehouse, &pt("09")).await, all(0..5));
+}
+
+fn log_files(local: &Local, ending: &str) -> Vec<std::path::PathBuf> {
+    let log = local.table_folder().join("_delta_log").read_dir().unwrap();
+    let paths = log.map(|entry| entry.unwrap().path());
+    paths
+        .filter(|it| it.to_string_lossy().ends_with(ending))
+        .collect()
+}
+
+fn make_log_older(local: &Local, days: u64) {
+    let then = SystemTime::now() - Duration::from_secs(days * 86_400);
+    for path in log_files(local, "") {
+        std::fs::File::open(path)
+            .unwrap()
+            .set_modified(then)
+            .unwrap();
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn old_log_is_cleaned_up_and_the_open_table_stays_usable() {
+    let _deadline = deadline(240);
+    let local = Local::new();
+    for id in 0..42 {
+        load(&local.warehouse, Append, "09", id..id + 1).await;
+        open(&local.warehouse).await.tidy(&[]).await.unwrap();
+    }
+    assert_eq!(log_files(&local, ".parquet").len(), 4);
+    let load_and_tidy = async |id: i64| {
+        let table = open(&local.warehouse).await;
+        load_into(&*table, Append, 0, vec![(pt("09"), rows(id..id + 1))]).await;
+        table.tidy(&[]).await.unwrap();
+        assert_eq!(table.rows(&pt("09")).await.unwrap(), id as u64 + 1);
+        assert_eq!(table.commit_number(JOB).await.unwrap(), 0);
+    };
+
+    make_log_older(&local, 2);
+    load_and_tidy(42).await;
+    assert_eq!(log_files(&local, ".parquet").len(), 3);
+    let earlier = "print(deltalake.DeltaTable(path, version=35).to_pyarrow_table().num_rows)";
+    assert_eq!(local.python(earlier), "36\n");
+
+    load_and_tidy(43).await;
+    make_log_older(&local, 40);
+    load_and_tidy(44).await;
+    assert_eq!(log_files(&local, ".json").len(), 1);
+    assert_eq!(read_delta(local.table_folder()).sorted("id"), all(0..45));
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{Int64Array, RecordBatch, StringArray};
-use kakehi_job::Partition;
+use kakehi_job::{Compression, Partition};
 use kakehi_table::Action::Append;
+use kakehi_table::delta::Settings;
 use kakehi_table::{Outcome, Shard, Warehouse};
 use kakehi_testkit::deadline;
 use tokio::runtime::Handle;
@@ -131,5 +132,32 @@ async fn a_null_in_a_not_null_column_is_refused() {
         let error = try_write(&*table, &ticket, (0, 1), 4 << 20, [batch]).await;
         let error = error.unwrap_err().to_string();
         assert!(error.contains(named), "{error}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_column_is_encoded_to_suit_its_values() {
+    let _deadline = deadline(240);
+    let repeating = StringArray::from_iter_values((0..100).map(|id| ["a", "b"][id % 2]));
+    let repeating = vec![rows(0..100).column(0).clone(), Arc::new(repeating)];
+    let repeating = RecordBatch::try_new(schema(&[]).arrow(), repeating).unwrap();
+    for (compression, batch, expected) in [
+        (Compression::Snappy, repeating, "SNAPPY True"),
+        (Compression::Snappy, rows(0..5000), "SNAPPY False"),
+        (Compression::Snappy, wide_rows(0..100), "UNCOMPRESSED False"),
+        (Compression::Zstd, wide_rows(0..100), "ZSTD False"),
+    ] {
+        let local = Local::with(Settings {
+            compression,
+            ..Settings::default()
+        });
+        let table = open(&local.warehouse).await;
+        load_into(&*table, Append, 0, vec![(pt("09"), batch)]).await;
+        let found = local.python(
+            "import glob, pyarrow.parquet as pq
+note = pq.read_metadata(glob.glob(path + '/run-*/*')[0]).row_group(0).column(1)
+print(note.compression, note.has_dictionary_page)",
+        );
+        assert_eq!(found.trim(), expected);
     }
 }

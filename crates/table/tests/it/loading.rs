@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::{AsArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
 use kakehi_job::{Partition, TableColumn, TableSchema};
-use kakehi_table::delta::{DeltaWarehouse, Location};
+use kakehi_table::delta::{DeltaWarehouse, Location, Settings};
 use kakehi_table::{Action, Commit, Mark, Outcome, Receipt, Shard, Table, Ticket, Warehouse};
 use kakehi_testkit::unique;
 use tempfile::TempDir;
@@ -180,16 +179,16 @@ pub struct Local {
 
 impl Local {
     pub fn new() -> Self {
-        Self::with_retention(None)
+        Self::with(Settings::default())
     }
 
-    pub fn with_retention(retention: Option<Duration>) -> Self {
+    pub fn with(settings: Settings) -> Self {
         let folder = tempfile::Builder::new()
             .prefix("倉庫 1 ")
             .tempdir()
             .unwrap();
         let location = Location::Folder(folder.path().join("warehouse"));
-        let warehouse = DeltaWarehouse::new(location, retention).unwrap();
+        let warehouse = DeltaWarehouse::new(location, settings).unwrap();
         Self { folder, warehouse }
     }
 

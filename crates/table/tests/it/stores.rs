@@ -21,7 +21,10 @@ fn connect(store: &S3, url: &str, endpoint: &str) -> kakehi_table::Result<DeltaW
             token: None,
         }),
     };
-    DeltaWarehouse::new(Location::Bucket(url.parse().unwrap(), options), None)
+    DeltaWarehouse::new(
+        Location::Bucket(url.parse().unwrap(), options),
+        Default::default(),
+    )
 }
 
 pub fn on_s3() -> (S3, Arc<DeltaWarehouse>) {

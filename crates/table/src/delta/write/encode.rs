@@ -1,24 +1,20 @@
 //! One Parquet file, a row group at a time.
 
-use std::collections::HashSet;
-
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
+use kakehi_job::Compression;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
-use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::{ParquetError, Result};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::ColumnPath;
 
-use super::stats;
+use super::{properties, stats};
 
-/// How many values of a column decide whether it gets a dictionary.
-const SAMPLE: usize = 1024;
+/// What a file begins with.
+const MAGIC: &[u8] = b"PAR1";
 
 pub(super) struct Encoder {
     schema: SchemaRef,
@@ -36,9 +32,13 @@ pub(super) struct Encoded {
 
 impl Encoder {
     /// `sample` is the first row group.
-    pub fn new(schema: SchemaRef, sample: &[RecordBatch]) -> Result<Self> {
+    pub fn new(
+        schema: SchemaRef,
+        sample: &[RecordBatch],
+        compression: Compression,
+    ) -> Result<Self> {
         let options = ArrowWriterOptions::new()
-            .with_properties(properties(&schema, sample.first()))
+            .with_properties(properties::choose(sample, compression))
             .with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
         let (file, columns) = writer.into_serialized_writer()?;
@@ -55,7 +55,7 @@ impl Encoder {
 
     /// Returns the file's next bytes.
     ///
-    /// Columns are encoded one after another. Each has a compressor of its own, so hundreds of them
+    /// Columns are encoded one after another. With zstd each has a compressor of its own, so hundreds of them
     /// at once would take more memory than the rows.
     pub fn row_group(&mut self, batches: Vec<RecordBatch>) -> Result<Bytes> {
         let mut columns: Vec<Vec<ArrayRef>> = vec![Vec::new(); self.schema.fields().len()];
@@ -107,36 +107,4 @@ impl Encoder {
         self.file.flush().map_err(ParquetError::from)?;
         Ok(std::mem::take(self.file.inner_mut()).into())
     }
-}
-
-/// What a file begins with.
-const MAGIC: &[u8] = b"PAR1";
-
-fn properties(schema: &SchemaRef, sample: Option<&RecordBatch>) -> WriterProperties {
-    let mut builder = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_dictionary_enabled(false)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_offset_index_disabled(true);
-    for (index, field) in schema.fields().iter().enumerate() {
-        let path = || ColumnPath::from(field.name().as_str());
-        let repeats = sample.is_some_and(|batch| has_few_values(batch.column(index)));
-        if repeats {
-            builder = builder.set_column_dictionary_enabled(path(), true);
-        }
-        if stats::is_kept_for(field.data_type()) {
-            builder = builder.set_column_statistics_enabled(path(), EnabledStatistics::Chunk);
-        }
-    }
-    builder.build()
-}
-
-/// A dictionary costs a hash for each value, which pays only where values repeat.
-fn has_few_values(column: &dyn Array) -> bool {
-    if *column.data_type() != DataType::Utf8 {
-        return false;
-    }
-    let values = column.as_string::<i32>().iter().flatten();
-    let sample: Vec<&str> = values.take(SAMPLE).collect();
-    sample.iter().collect::<HashSet<_>>().len() * 4 <= sample.len()
 }

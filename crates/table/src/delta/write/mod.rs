@@ -5,6 +5,7 @@
 //! allows wait on disk, so that small partitions still get one file each.
 
 mod encode;
+mod properties;
 mod stats;
 mod upload;
 mod waiting;
@@ -74,7 +75,8 @@ pub(super) async fn empty_file(
     partition: &Partition,
 ) -> Result<StagedFile> {
     let partition = writable(schema, partition).map_err(|reason| layout.refused(reason))?;
-    let encoded = Encoder::new(schema.arrow(), &[]).and_then(Encoder::finish);
+    let encoded =
+        Encoder::new(schema.arrow(), &[], layout.settings.compression).and_then(Encoder::finish);
     let encoded = encoded.map_err(layout.failed("encode Parquet"))?;
     let file = StagedFile {
         path: new_path(run, 0),
@@ -214,7 +216,7 @@ impl DeltaWriter {
     }
 
     fn open_file(&mut self, id: usize, sample: &[RecordBatch]) -> Result<usize> {
-        let encoder = Encoder::new(self.arrow.clone(), sample);
+        let encoder = Encoder::new(self.arrow.clone(), sample, self.layout.settings.compression);
         let path = new_path(&self.run, self.shard);
         self.open.push(OpenFile {
             id,

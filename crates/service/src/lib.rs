@@ -2,7 +2,9 @@
 //!
 //! Every method of [`Home`] returns plain values, so the commands and the console share them.
 
+mod browse;
 mod check;
+mod convert;
 mod ddl;
 mod demo;
 mod dirty;
@@ -21,7 +23,9 @@ mod sync;
 mod vacuum;
 mod warehouse;
 
+pub use browse::DataSourceName;
 pub use check::{CheckOptions, CheckStep, Checkup};
+pub use convert::{ConvertOptions, Converted, ConvertedFile};
 pub use ddl::QueryEngine;
 pub use demo::Demo;
 pub use dirty::{DirtyList, DirtyRecord};

@@ -4,12 +4,14 @@ mod adapter;
 mod backfill;
 mod check;
 mod completions;
+mod convert;
 mod ddl;
 mod demo;
 mod dirty;
 mod init;
 mod jobs;
 mod ledger;
+mod param;
 mod preview;
 mod publish;
 mod runs;
@@ -60,6 +62,10 @@ pub enum Command {
     Send(send::Args),
     /// Serves synchronous sends over HTTP
     Adapter(adapter::Args),
+    /// Turns DataWorks and DataX JSON jobs into TOML
+    Convert(convert::Args),
+    /// Prints the value of a scheduling expression
+    Param(param::Args),
     /// Cuts a sync into shards, for a cluster engine
     Plan(shards::PlanArgs),
     /// Loads one shard of a plan
@@ -94,6 +100,8 @@ impl Command {
             Self::Check(args) => check::run(args, context).await,
             Self::Send(args) => send::run(args, context).await,
             Self::Adapter(args) => adapter::run(args, context).await,
+            Self::Convert(args) => convert::run(args, context).await,
+            Self::Param(args) => param::run(args, context).await,
             Self::Plan(args) => shards::plan(args, context).await,
             Self::Work(args) => shards::work(args, context).await,
             Self::Commit(args) => shards::commit(args, context).await,

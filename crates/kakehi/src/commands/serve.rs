@@ -51,7 +51,8 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
-        .with_state((home.clone(), server.metrics().clone()));
+        .with_state((home.clone(), server.metrics().clone()))
+        .merge(kakehi_console::router(home.clone()));
 
     let scheduler = async {
         let _stop_the_listener_too = stop.drop_guard_ref();

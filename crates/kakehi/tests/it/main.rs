@@ -4,6 +4,8 @@
 mod adapter;
 mod cluster;
 mod completions;
+mod console;
+mod convert;
 mod demo;
 mod formats;
 mod init;

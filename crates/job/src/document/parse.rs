@@ -49,10 +49,30 @@ fn syntax(text: &Arc<Text>, span: Range<usize>, message: impl std::fmt::Display)
     Error::new(ErrorKind::Syntax, message).at(place(text, span))
 }
 
+/// A parser's complaint, with the cause when that is a character which looks like the right one.
+fn malformed(text: &Arc<Text>, span: Range<usize>, complaint: impl std::fmt::Display) -> Error {
+    let at = text.content.floor_char_boundary(span.start);
+    let line_start = text.content[..at].rfind('\n').map_or(0, |end| end + 1);
+    let line = text.content[line_start..]
+        .lines()
+        .next()
+        .unwrap_or_default();
+    let cause = line.chars().find_map(|letter| match letter {
+        '\u{a0}' | '\u{3000}' => Some(" (the line has a no-break or full-width space)"),
+        '“' | '”' | '‘' | '’' | '＂' => Some(" (the line has curly or full-width quotes)"),
+        _ => None,
+    });
+    syntax(
+        text,
+        span,
+        format!("{complaint}{}", cause.unwrap_or_default()),
+    )
+}
+
 impl Node {
     pub(crate) fn from_toml(text: &Arc<Text>) -> Result<Self, Error> {
         let table = DeTable::parse(&text.content)
-            .map_err(|error| syntax(text, error.span().unwrap_or_default(), error.message()))?;
+            .map_err(|error| malformed(text, error.span().unwrap_or_default(), error.message()))?;
         let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
         toml_node(text, &root)
     }
@@ -61,7 +81,7 @@ impl Node {
     pub(crate) fn from_json(text: &Arc<Text>) -> Result<Self, Error> {
         let parsed =
             jsonc_parser::parse_to_ast(&text.content, &Default::default(), &Default::default())
-                .map_err(|error| syntax(text, json_span(error.range()), error.kind()))?;
+                .map_err(|error| malformed(text, json_span(error.range()), error.kind()))?;
         let root = parsed.value;
         let root = root.ok_or_else(|| syntax(text, 0..0, "the file is empty"))?;
         json_node(text, &root, 0)

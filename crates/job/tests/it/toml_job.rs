@@ -43,6 +43,8 @@ fn a_wrong_job_is_refused_at_its_line() {
             6,
             "unknown key `topik`; did you mean `topic`?",
         ),
+        ("topic = ", "topic =\u{3000}", 6, "full-width space"),
+        ("topic = \"orders\"", "topic = “orders”", 6, "curly"),
         ("[source]", "[sorce]", 4, "did you mean `source`?"),
         (
             "topic =",

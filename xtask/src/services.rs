@@ -147,10 +147,13 @@ impl S3 {
 
         let endpoint = format!("http://127.0.0.1:{port}");
         let bucket = format!("{endpoint}/{}", s3::BUCKET);
-        // It answers before it can store anything, so the proof that it is up is a stored object.
+        // It answers before it can store anything, and after its first object it stalls for some
+        // 15 seconds. So the proof that it is up is a second stored object.
         daemon.wait_until("SeaweedFS", |_| {
             let _ = put(&bucket, "");
-            put(&format!("{bucket}/ready"), "yes").is_ok()
+            ["first", "second"]
+                .iter()
+                .all(|key| put(&format!("{bucket}/{key}"), key).is_ok())
         })?;
         Ok(Self {
             endpoint,

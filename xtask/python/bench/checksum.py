@@ -5,6 +5,7 @@ As a program: checksum.py TASK DELTA_TABLE
 
 import json
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,20 +33,21 @@ def of_parquet(task: Task, pattern: str) -> dict[str, int]:
     return of_table(task, f"file('{pattern}', Parquet)", chdb.query)
 
 
-def of_delta(task: Task, location: str) -> dict[str, int]:
+def current_files(location: str, folder: str) -> str:
+    """Gathers a Delta Lake table's current files under `folder`, and returns a pattern for them."""
     import pyarrow.dataset
     from deltalake import DeltaTable
 
     table = DeltaTable(location)
-    current = Path(task.folder, "current")
-    current.mkdir()
+    current = Path(tempfile.mkdtemp(dir=folder))
     if location.startswith("s3://"):
         pyarrow.dataset.write_dataset(table.to_pyarrow_dataset(), current, format="parquet")
     else:
         for number, file in enumerate(table.file_uris()):
             (current / f"{number}.parquet").hardlink_to(file)
-    return of_parquet(task, f"{current}/*.parquet")
+    return f"{current}/*.parquet"
 
 
 if __name__ == "__main__":
-    answer(of_delta(Task.from_argument(), sys.argv[2]))
+    task = Task.from_argument()
+    answer(of_parquet(task, current_files(sys.argv[2], task.folder)))

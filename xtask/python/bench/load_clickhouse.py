@@ -77,23 +77,21 @@ def source_and_query(task: Task) -> tuple[str, str]:
 
 
 def open_session(task: Task) -> Session:
-    client = {
-        "fetch_queue_backoff_ms": "10",
-        "fetch_wait_max_ms": "10",
-    }
-    if task.ca_file:
-        client |= {"security_protocol": "ssl", "ssl_ca_location": task.ca_file}
+    client = {key.replace(".", "_"): value for key, value in task.client_settings().items()}
     settings = "".join(f"<{key}>{value}</{key}>" for key, value in client.items())
     config = Path(task.folder, "config.xml")
     config.write_text(f"<clickhouse><kafka>{settings}</kafka></clickhouse>")
     return Session(f"{task.folder}/data?config-file={config}")
 
 
-def start_once_joined(brokers: str, group: str) -> Stopwatch:
+def start_once_joined(task: Task, group: str) -> Stopwatch:
     """Forming the consumer group is start-up, which is not counted."""
-    admin = AdminClient({"bootstrap.servers": brokers})
-    for _ in range(GIVE_UP_SECONDS * 100):
-        listing = admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result()
+    admin = AdminClient(task.client_settings() | {"bootstrap.servers": task.brokers})
+    give_up = time.monotonic() + GIVE_UP_SECONDS
+    while time.monotonic() < give_up:
+        listing = admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result(
+            GIVE_UP_SECONDS
+        )
         if any(stable.group_id == group for stable in listing.valid):
             return Stopwatch()
         time.sleep(0.01)
@@ -128,14 +126,16 @@ def main() -> None:
     session.query(f"CREATE TABLE target ({columns}) ENGINE = MergeTree ORDER BY tuple()")
     session.query("SYSTEM STOP MERGES target")
 
-    stopwatch = ThreadPoolExecutor().submit(start_once_joined, task.brokers, group)
+    stopwatch = ThreadPoolExecutor().submit(start_once_joined, task, group)
     rows, last_progress = 0, time.monotonic()
     while rows < task.rows and time.monotonic() - last_progress < GIVE_UP_SECONDS:
         session.query(f"INSERT INTO target {query}")
         before, rows = rows, int(str(session.query("SELECT count() FROM target")))
         if rows > before:
             last_progress = time.monotonic()
-    answer(stopwatch.result().read(), checksum.of_table(task, "target", session.query))
+    answer(
+        stopwatch.result(GIVE_UP_SECONDS).read(), checksum.of_table(task, "target", session.query)
+    )
 
 
 if __name__ == "__main__":

@@ -47,21 +47,13 @@ def to_rows(task: Task, values: list[Any]) -> Any:
 
 
 def load(task: Task, worker: int) -> dict[str, float]:
-    settings: dict[str, Any] = {
-        "bootstrap.servers": task.brokers,
-        "group.id": "polars",
-        "enable.auto.commit": False,
-        "fetch.queue.backoff.ms": 10,
-        "fetch.wait.max.ms": 10,
-    }
-    if task.ca_file:
-        settings |= {"security.protocol": "ssl", "ssl.ca.location": task.ca_file}
+    own = {"bootstrap.servers": task.brokers, "group.id": "polars", "enable.auto.commit": False}
     partitions = range(worker, task.partitions, task.workers)
     # The workload deals its records to the partitions in turn.
     remaining = sum(len(range(first, task.records, task.partitions)) for first in partitions)
 
     stopwatch = Stopwatch()
-    consumer = Consumer(settings)
+    consumer = Consumer(task.client_settings() | own)
     consumer.assign([TopicPartition(task.topic, partition, 0) for partition in partitions])
     while remaining:
         messages = consumer.consume(min(remaining, task.batch), timeout=60)

@@ -3,15 +3,15 @@
 import sys
 
 from chdb.session import Session
-from deltalake import DeltaTable
+from checksum import current_files
 from task import Stopwatch, answer
 
 
 def main() -> None:
-    files = ",".join(DeltaTable(sys.argv[1]).file_uris())
+    files = current_files(sys.argv[1], f"{sys.argv[1]}/..")
     session = Session()
     session.query("SET output_format_json_quote_64bit_integers = 0")
-    session.query(f"CREATE VIEW events AS SELECT * FROM file('{{{files}}}', Parquet)")
+    session.query(f"CREATE VIEW events AS SELECT * FROM file('{files}', Parquet)")
     stopwatch = Stopwatch()
     result = session.query(sys.argv[2], "JSONEachRow")
     answer(stopwatch.read(), {"result": str(result)})

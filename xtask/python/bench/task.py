@@ -63,6 +63,12 @@ class Task:
     def workers(self) -> int:
         return min(CORES, self.partitions)
 
+    def client_settings(self) -> dict[str, Any]:
+        """For librdkafka, whose default pauses between fetches leave a fast loader idle."""
+        settings = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 10}
+        tls = {"security.protocol": "ssl", "ssl.ca.location": self.ca_file} if self.ca_file else {}
+        return {**settings, **tls}
+
     def schema(
         self,
         scalar: Callable[[str], T],

@@ -17,6 +17,16 @@ pub struct JobText {
     pub parameters: BTreeMap<String, String>,
 }
 
+impl JobText {
+    /// Whether only line ends differ, as between a checkout on Windows and one elsewhere.
+    pub fn has_same_lines(&self, other: &Self) -> bool {
+        self.text
+            .trim_end()
+            .lines()
+            .eq(other.text.trim_end().lines())
+    }
+}
+
 /// What a list shows of a job, so that listing a thousand does not parse a thousand.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline {

@@ -8,6 +8,7 @@ use kakehi_service::Result;
 use crate::arguments::JobArgs;
 use crate::context::Context;
 use crate::output;
+use crate::summary::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -41,9 +42,9 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         return output::json(&window);
     }
     output::line(format_args!(
-        "{}: {} is complete, with {} rows",
+        "{}: {} is complete, with {}",
         job.name(),
         job.describe(Some(window.cycle.at), window.cycle.window),
-        window.tally.rows
+        count(window.tally.rows.unsigned_abs(), "row")
     ))
 }

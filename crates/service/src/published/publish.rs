@@ -185,7 +185,7 @@ impl Home {
         };
         let current = versions.iter().find(|version| is_current(version.number));
         let same = current.filter(|current| {
-            (&current.text.text, &current.text.parameters) == (&job.text.text, &job.text.parameters)
+            current.text.has_same_lines(&job.text) && current.text.parameters == job.text.parameters
         });
         let newest = versions.first().map_or(0, |version| version.number);
         let number = job

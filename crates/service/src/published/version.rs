@@ -253,7 +253,7 @@ impl Home {
         let store = self.store().await?;
         if let (None, Some(record)) = (job.version, store.job(job.name()).await?) {
             let current = self.version(job.name(), record.version).await?.text;
-            if current.text == job.text.text {
+            if current.has_same_lines(&job.text) {
                 (job.version, job.text) = (Some(record.version), current);
             }
         }

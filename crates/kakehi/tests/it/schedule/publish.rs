@@ -185,4 +185,10 @@ fn a_folder_is_published_whole_or_not_at_all() {
         column(&scene.ask("publish jobs"), "job"),
         "Windows plain third"
     );
+
+    scene.home.write("jobs/Windows.TOML", unnamed.trim_end());
+    assert_eq!(
+        column(&scene.ask("publish jobs"), "changed"),
+        "false false false"
+    );
 }

@@ -228,6 +228,41 @@ fn two_schedulers_share_postgres_and_one_takes_over() {
 }
 
 #[test]
+fn an_outage_of_the_state_is_ridden_out_and_its_password_is_never_shown() {
+    let (scene, kafka) = behind_proxy(10);
+    let direct = new_database();
+    let (login, rest) = direct.split_once('@').unwrap();
+    let (address, name) = rest.split_once('/').unwrap();
+    let database = Proxy::tcp(address);
+    scene.home.write(
+        "state.url",
+        format!("{login}:hunter2@{}/{name}\n", database.address()),
+    );
+    scene
+        .home
+        .write("kakehi.toml", "state = { file = 'state.url' }");
+    scene.publish_from(9);
+    kafka.stall();
+    let server = scene.serve();
+    scene.until_runs("running queued");
+
+    database.refuse();
+    kafka.heal();
+    scene
+        .home
+        .run("jobs")
+        .exits_with(1)
+        .says("cannot open the state");
+    // The scheduler takes two turns a second.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    database.heal();
+    scene.until_runs("succeeded succeeded");
+    assert_eq!(scene.rows(), "09: 9 | 10: 10");
+    let logs = server.stderr() + &scene.home.run("runs show 1").success().stdout;
+    assert!(!logs.contains("hunter2"), "{logs}");
+}
+
+#[test]
 fn partitions_follow_the_jobs_zone_whatever_the_hosts() {
     for host_zone in ["America/Los_Angeles", "Asia/Tokyo"] {
         let mut scene = Scene::new(1);

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod features;
+mod history;
 mod load;
 mod maxcompute;
 mod measure;
@@ -24,6 +25,7 @@ type Part = fn(&Bench) -> Result<String>;
 /// Parts that bring a table of their own.
 const SECTIONS: &[(&str, Part)] = &[
     ("adapter", adapter::run),
+    ("history", history::run),
     ("maxcompute", maxcompute::run),
     ("scheduler", scheduler::run),
 ];

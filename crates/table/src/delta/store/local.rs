@@ -3,6 +3,7 @@
 //! `object_store`'s own never calls fsync, so a commit could outlive the files that it names.
 
 use std::fs::{self, File};
+use std::future::ready;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -12,12 +13,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
     CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta,
-    ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
-    UploadPart,
+    ObjectStore, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result, UploadPart,
 };
 use uuid::Uuid;
 
@@ -84,6 +86,26 @@ fn create_folder(folder: &DiskPath) -> io::Result<()> {
         Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(cause),
         _ => File::open(parent(folder))?.sync_all(),
     }
+}
+
+/// Names, and whether each is a folder's. Like `object_store`, it skips that crate's own unfinished
+/// files, which have a `#` in their names.
+fn entries_after(folder: &DiskPath, after: &str) -> io::Result<Vec<(String, bool)>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other?,
+    };
+    let mut later = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        if let Ok(name) = entry.file_name().into_string()
+            && name.as_str() > after
+            && !name.contains('#')
+        {
+            later.push((name, entry.file_type()?.is_dir()));
+        }
+    }
+    Ok(later)
 }
 
 /// A file under a hidden name, which readers skip and `discard` and `vacuum` can see.
@@ -207,7 +229,28 @@ impl ObjectStore for DurableFiles {
         prefix: Option<&Path>,
         offset: &Path,
     ) -> BoxStream<'static, Result<ObjectMeta>> {
-        self.0.list_with_offset(prefix, offset)
+        let (folder, after) = match (prefix, offset.filename()) {
+            (Some(folder), Some(name)) if offset.parent().as_ref() == prefix => {
+                (folder.clone(), name.to_owned())
+            }
+            _ => return self.0.list_with_offset(prefix, offset),
+        };
+        // This is how a table is opened. `object_store` would make a URL of every name in the log.
+        let files = self.0.clone();
+        let entries = blocking(on_disk(&folder), move |it| entries_after(it, &after));
+        let describe = move |(name, is_folder): (String, bool)| {
+            let (files, path) = (files.clone(), folder.clone().join(name));
+            if is_folder {
+                return files.list(Some(&path));
+            }
+            stream::once(async move { files.head(&path).await })
+                .filter(|found| ready(!matches!(found, Err(Error::NotFound { .. }))))
+                .boxed()
+        };
+        stream::once(entries)
+            .map_ok(move |entries| stream::iter(entries).flat_map(describe.clone()))
+            .try_flatten()
+            .boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {

@@ -11,3 +11,4 @@ mod formats;
 mod init;
 mod schedule;
 mod sync;
+mod tables;

@@ -102,7 +102,7 @@ impl Buffers {
 
     pub(crate) fn take(&mut self, children: Vec<ArrayRef>) -> Result<ArrayRef, ArrowError> {
         // The next batch will be about this size.
-        let room = |length: usize| length + length / 16;
+        let room = |length: usize| length + length / 16 + 64;
         let mut next = Self::new(self.data_type.clone());
         next.fixed.reserve(room(self.fixed.len()));
         next.offsets.reserve(room(self.offsets.len()));

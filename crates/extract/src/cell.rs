@@ -47,6 +47,10 @@ pub(crate) enum Cell {
     /// Not known to be text.
     Bytes(Span),
     Integer(i64),
+    Decimal {
+        digits: i64,
+        places: u8,
+    },
     Float(f32),
     Double(f64),
     /// Since the epoch. The fields of a [`Moment`] are spelt out to keep a cell at 16 bytes.

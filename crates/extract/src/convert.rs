@@ -2,6 +2,7 @@
 
 mod nested;
 mod number;
+mod short;
 mod text;
 mod time;
 

@@ -1,13 +1,11 @@
 //! One key or value after it has been read: a cell for each wanted path.
 
-use std::io::Write;
-
 use arrow::datatypes::i256;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use crate::cell::{Cell, Span, Value};
 use crate::error::{Failure, MAX_RECORD_BYTES};
-use crate::json::PADDING;
+use crate::json::{self, PADDING};
 use crate::tree::{NodeId, Tree, Wanted};
 
 /// Reused from record to record, so that reading one allocates nothing.
@@ -62,11 +60,16 @@ impl Document {
         }
     }
 
-    /// Takes in a record's text as UTF-8 with padding, and says how long it is without.
+    /// Takes in a record's text as UTF-8 with padding, and says how long it is without. Text
+    /// that should be UTF-8 already is left for the caller to check.
     #[inline]
     pub(crate) fn load_text(&mut self, text: &[u8], encoding: &'static Encoding) -> Option<usize> {
-        decode(text, encoding, &mut self.bytes)?;
-        if self.bytes.starts_with("\u{feff}".as_bytes()) {
+        if encoding == UTF_8 {
+            self.bytes.extend_from_slice(text);
+        } else {
+            decode(text, encoding, &mut self.bytes)?;
+        }
+        if self.bytes.first_chunk() == Some(b"\xef\xbb\xbf") {
             self.bytes.drain(..'\u{feff}'.len_utf8());
         }
         let length = self.bytes.len();
@@ -102,23 +105,12 @@ impl Document {
         let mut wide = [if is_negative { 0xff } else { 0 }; 32];
         wide[32_usize.checked_sub(unscaled.len())?..].copy_from_slice(unscaled);
         let number = i256::from_be_bytes(wide);
+        let digits = number.to_i128().and_then(|number| number.try_into().ok());
+        if let (Some(digits), Ok(places)) = (digits, scale.try_into()) {
+            return Some(Cell::Decimal { digits, places });
+        }
         let start = self.bytes.len();
-        if let Some(number) = number.to_i128() {
-            self.store(itoa::Buffer::new().format(number).as_bytes());
-        } else {
-            write!(self.bytes, "{number}").ok()?;
-        }
-        let first_digit = start + usize::from(is_negative);
-        match usize::try_from(scale) {
-            Ok(0) => {}
-            Ok(places @ ..=76) => {
-                while self.bytes.len() - first_digit <= places {
-                    self.bytes.insert(first_digit, b'0');
-                }
-                self.bytes.insert(self.bytes.len() - places, b'.');
-            }
-            _ => write!(self.bytes, "e{}", -scale).ok()?,
-        }
+        json::write_decimal(&number.to_string(), scale, &mut self.bytes);
         Some(Cell::Number(Span::new(start, self.bytes.len())))
     }
 

@@ -1,5 +1,6 @@
 //! Numbers and booleans. Integers and decimals come from the digits, never through a float.
 
+use super::short::Short;
 use crate::cell::{Cell, Value};
 use crate::moment::Moment;
 
@@ -70,18 +71,16 @@ pub(super) fn exact(
     round: bool,
     scratch: &mut Vec<u8>,
 ) -> Result<i128, NumberProblem> {
-    match value.cell {
-        Cell::Integer(number) if scale == 0 => return Ok(number.into()),
-        Cell::Number(span) | Cell::Text(span) => {
-            if let Some(short) = Short::parse(value.slice(span))
-                && let Some(missing) = usize::from(scale).checked_sub(short.places)
-                && missing <= SHORT
-            {
-                let size = i128::from(short.digits) * i128::from(POWERS_OF_TEN[missing] as u64);
-                return Ok(if short.negative { -size } else { size });
-            }
-        }
-        _ => {}
+    if let Cell::Integer(number) = value.cell
+        && scale == 0
+    {
+        return Ok(number.into());
+    }
+    if let Some(short) = Short::of(value)
+        && let Some(missing @ ..=18) = usize::from(scale).checked_sub(short.places)
+    {
+        let size = i128::from(short.digits) * i128::from(POWERS_OF_TEN[missing] as i64);
+        return Ok(if short.negative { -size } else { size });
     }
     scaled(numeral(value, scratch)?, scale, round)
 }
@@ -91,8 +90,14 @@ pub(super) fn double(value: Value, scratch: &mut Vec<u8>) -> Result<f64, NumberP
     match value.cell {
         Cell::Double(number) => Ok(number),
         Cell::Float(number) => Ok(number.into()),
-        Cell::Number(span) => parse_float(value.slice(span)),
-        _ => parse_float(numeral(value, scratch)?),
+        // Both sides of the division are exact, so its result is the nearest double.
+        _ => match Short::of(value) {
+            Some(short) if short.digits < 1 << 53 && short.places <= 15 => {
+                let size = short.digits as f64 / POWERS_OF_TEN[short.places] as i64 as f64;
+                Ok(if short.negative { -size } else { size })
+            }
+            _ => parse_float(numeral(value, scratch)?),
+        },
     }
 }
 
@@ -136,40 +141,6 @@ fn numeral<'a>(value: Value<'a>, scratch: &'a mut Vec<u8>) -> Result<&'a [u8], N
     Ok(value.text(scratch).ok_or(NotANumber)?.trim_ascii())
 }
 
-/// So many digits always fit 64 bits.
-const SHORT: usize = 18;
-
-/// The usual number: a few digits, with at most a minus and a point.
-struct Short {
-    negative: bool,
-    digits: u64,
-    places: usize,
-}
-
-impl Short {
-    #[inline(always)]
-    fn parse(text: &[u8]) -> Option<Self> {
-        let negative = *text.first()? == b'-';
-        let text = &text[usize::from(negative)..];
-        if text.len() > SHORT || !text.last()?.is_ascii_digit() {
-            return None;
-        }
-        let (mut digits, mut places) = (0, 0);
-        for (position, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
-                b'.' if places == 0 => places = text.len() - position - 1,
-                _ => return None,
-            }
-        }
-        Some(Self {
-            negative,
-            digits,
-            places,
-        })
-    }
-}
-
 /// Any decimal numeral times ten to the `scale`, with `round` half away from zero.
 pub(super) fn scaled(text: &[u8], scale: u8, round: bool) -> Result<i128, NumberProblem> {
     let (negative, text) = sign(text);
@@ -187,10 +158,11 @@ pub(super) fn scaled(text: &[u8], scale: u8, round: bool) -> Result<i128, Number
     let (mut size, mut rounds_up) = (0_i128, false);
     for digit in whole.iter().chain(fraction).map(|byte| byte - b'0') {
         if kept > 0 {
-            let shifted = size.checked_mul(10);
-            size = shifted
-                .and_then(|shifted| shifted.checked_add(digit.into()))
-                .ok_or(Overflow)?;
+            // No column holds a 39th digit.
+            if size >= POWERS_OF_TEN[37] as i128 {
+                return Err(Overflow);
+            }
+            size = size * 10 + i128::from(digit);
         } else if digit != 0 && !round {
             return Err(Fraction);
         }

@@ -8,6 +8,9 @@ use crate::buffers::Buffers;
 use crate::cell::{Cell, Value};
 use crate::json;
 
+/// Text up to this many bytes is copied as one block.
+const SHORT: usize = 48;
+
 #[derive(PartialEq)]
 enum Form {
     String,
@@ -66,7 +69,13 @@ impl TextRules {
         if let Cell::Text(span) = value.cell
             && span.range().len() as isize <= self.plain_bytes
         {
-            buffers.bytes.extend_from_slice(value.slice(span));
+            let (start, length) = (span.range().start, span.range().len());
+            match value.bytes[start..].first_chunk::<SHORT>() {
+                Some(block) if length <= SHORT => {
+                    json::append_first(&mut buffers.bytes, block, length)
+                }
+                _ => buffers.bytes.extend_from_slice(value.slice(span)),
+            }
         } else if !self.write(value, &mut buffers.bytes, scratch)? {
             return Ok(false);
         }

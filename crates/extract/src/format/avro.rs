@@ -274,6 +274,7 @@ impl<'de> Visitor<'de> for Read<'_, '_> {
     #[inline]
     fn visit_borrowed_bytes<E: Error>(self, bytes: &'de [u8]) -> Result<Cell, E> {
         match *self.own_type() {
+            Type::String if bytes.is_ascii() => Ok(Cell::Text(self.pass.span(bytes))),
             Type::String => match simdutf8::basic::from_utf8(bytes) {
                 Ok(_) => Ok(Cell::Text(self.pass.span(bytes))),
                 Err(_) => Err(E::custom("a string is not valid UTF-8")),

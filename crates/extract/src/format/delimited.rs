@@ -31,6 +31,7 @@ impl Delimited {
 
     pub(super) fn read(&self, document: &mut Document, length: usize) -> Result<(), Failure> {
         let line = &document.bytes[..length];
+        simdutf8::basic::from_utf8(line).map_err(|_| Failure::dirty("is not valid UTF-8"))?;
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let end = line.strip_suffix(b"\r").unwrap_or(line).len();
         self.split(&mut document.bytes[..end], &mut document.tape)?;

@@ -1,6 +1,7 @@
 //! Protobuf. `prost-reflect` decodes; a plan made once for each message type picks out the values.
 
 mod compile;
+mod sieve;
 mod values;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::document::Document;
 use crate::error::Failure;
 use crate::tree::{NodeId, ROOT, Tree};
 use crate::{RegisteredSchema, Schemas};
+use sieve::Sieve;
 
 pub(super) struct Protobuf {
     file: FileDescriptor,
@@ -26,7 +28,9 @@ pub(super) struct Protobuf {
 /// What is read of a value.
 enum Plan {
     Whole,
+    /// By ascending number.
     Fields(Vec<(FieldDescriptor, NodeId, Plan)>),
+    /// By ascending index.
     Elements(Vec<(usize, NodeId, Plan)>),
 }
 
@@ -62,10 +66,14 @@ impl Version for Protobuf {
             self.plans.len() - 1
         });
         let mut message = DynamicMessage::new(descriptor);
-        message
+        let plan = &self.plans[known].1;
+        let mut sieve = Sieve {
+            message: &mut message,
+            plan,
+        };
+        sieve
             .merge(payload)
             .map_err(|error| Failure::dirty(format!("is not Protobuf of its schema: {error}")))?;
-        let plan = &self.plans[known].1;
         plan.apply(&Value::Message(message), None, ROOT, document)
     }
 }
@@ -94,7 +102,14 @@ impl Plan {
         }
         let fields = message.fields().filter_map(|field| {
             let member = tree.member(node, field.name().as_bytes());
-            let plan = (member < tree.wanted()).then(|| Self::for_field(&field, member, tree))?;
+            // A later field of a oneof clears an earlier one, so none of them can be skipped.
+            let has_rivals = field
+                .containing_oneof()
+                .is_some_and(|it| it.fields().len() > 1);
+            let plan = match member < tree.wanted() {
+                true => Self::for_field(&field, member, tree),
+                false => has_rivals.then_some(Self::Whole)?,
+            };
             Some((field, member, plan))
         });
         Self::Fields(fields.collect())
@@ -131,7 +146,8 @@ impl Plan {
         match (self, value) {
             (Self::Fields(fields), Value::Message(message)) => {
                 document.cells[node] = Cell::Members(Span::new(0, 0));
-                for (field, member, plan) in fields {
+                let wanted = document.cells.len();
+                for (field, member, plan) in fields.iter().filter(|field| field.1 < wanted) {
                     match values::field_of(message, field) {
                         Some(value) => plan.apply(&value, Some(field), *member, document)?,
                         None => document.cells[*member] = Cell::Null,

@@ -65,7 +65,7 @@ impl Shape {
         match value.cell {
             Cell::Missing | Cell::Null => {}
             Cell::Boolean(_) => self.booleans += 1,
-            Cell::Number(_) | Cell::Integer(_) => {
+            Cell::Number(_) | Cell::Integer(_) | Cell::Decimal { .. } => {
                 self.numbers
                     .merge(&Numbers::of(value.text(&mut scratch).unwrap_or_default()));
             }

@@ -1,6 +1,7 @@
 //! The contents of an array or an object that the scanner has checked.
 
 use super::token::{self, is_space};
+use super::vector::{BLOCK, load, plain_text};
 use crate::cell::{Cell, Span};
 
 /// Elements, or keys and values in turn.
@@ -9,6 +10,7 @@ pub(crate) struct Items<'a> {
     at: usize,
 }
 
+/// Each method takes the position of a value's first byte, and gives the one after its last.
 impl<'a> Items<'a> {
     pub(crate) fn new(text: &'a [u8], container: Span) -> Self {
         Self {
@@ -17,22 +19,38 @@ impl<'a> Items<'a> {
         }
     }
 
-    /// The container that opens at the current position, and the position after it.
-    fn container(&self, kind: fn(Span) -> Cell) -> Option<(Cell, usize)> {
-        let (mut at, mut depth) = (self.at + 1, 1);
+    fn string(&self, start: usize) -> (Cell, usize) {
+        let (mut at, mut kind) = (start + 1, Cell::Text as fn(Span) -> Cell);
+        loop {
+            let plain = plain_text(load(self.text, at));
+            at += plain;
+            if plain < BLOCK {
+                if self.text[at] != b'\\' {
+                    return (kind(Span::new(start + 1, at)), at + 1);
+                }
+                (at, kind) = (at + 2, Cell::Escaped);
+            }
+        }
+    }
+
+    fn number(&self, start: usize) -> (Cell, usize) {
+        let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+        let end = start + self.text[start..].iter().take_while(is_part).count();
+        (Cell::Number(Span::new(start, end)), end)
+    }
+
+    fn container(&self, start: usize, kind: fn(Span) -> Cell) -> (Cell, usize) {
+        let (mut at, mut depth) = (start + 1, 1);
         while depth > 0 {
             match self.text[at] {
-                b'"' => {
-                    at = token::string(self.text, at).ok()?.1;
-                    continue;
-                }
+                b'"' => at = self.string(at).1 - 1,
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' => depth -= 1,
                 _ => {}
             }
             at += 1;
         }
-        Some((kind(Span::new(self.at, at)), at))
+        (kind(Span::new(start, at)), at)
     }
 }
 
@@ -40,18 +58,18 @@ impl Iterator for Items<'_> {
     type Item = Cell;
 
     fn next(&mut self) -> Option<Cell> {
-        let text = self.text;
-        while matches!(text[self.at], b',' | b':') || is_space(text[self.at]) {
-            self.at += 1;
+        let (text, mut at) = (self.text, self.at);
+        while matches!(text[at], b',' | b':') || is_space(text[at]) {
+            at += 1;
         }
         let cell;
-        (cell, self.at) = match text[self.at] {
+        (cell, self.at) = match text[at] {
             b']' | b'}' => return None,
-            b'"' => token::string(text, self.at).ok()?,
-            b'0'..=b'9' | b'-' => token::number(text, self.at).ok()?,
-            b'[' => self.container(Cell::JsonArray)?,
-            b'{' => self.container(Cell::JsonObject)?,
-            _ => token::literal(text, self.at).ok()?,
+            b'"' => self.string(at),
+            b'0'..=b'9' | b'-' => self.number(at),
+            b'[' => self.container(at, Cell::JsonArray),
+            b'{' => self.container(at, Cell::JsonObject),
+            _ => token::literal(text, at).ok()?,
         };
         Some(cell)
     }

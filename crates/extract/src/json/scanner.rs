@@ -9,8 +9,9 @@ use std::fmt;
 
 use kakehi_job::Path;
 
+use super::marks::{Marked, Marks};
 use super::token::{self, Broken, is_space, skip_space};
-use super::vector::{BLOCK, common_prefix, load};
+use super::vector::{BLOCK, WIDE, common_prefix, load};
 use crate::cell::{Cell, Span, Value};
 use crate::document::{Document, forget};
 use crate::tree::{NodeId, ROOT, Tree};
@@ -19,6 +20,7 @@ use crate::tree::{NodeId, ROOT, Tree};
 pub(crate) struct Scanner {
     /// Two for each node: see [`first_in`] and [`after`].
     guesses: Vec<Guess>,
+    marks: Marks,
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +48,7 @@ fn after(member: NodeId) -> usize {
 }
 
 pub(crate) enum NotJson {
+    NotUtf8,
     Empty,
     EndsEarly,
     TooDeep,
@@ -56,6 +59,7 @@ pub(crate) enum NotJson {
 impl fmt::Display for NotJson {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NotUtf8 => f.write_str("is not valid UTF-8"),
             Self::Empty => f.write_str("is empty, which is not JSON"),
             Self::EndsEarly => f.write_str("is not JSON: it ends too early"),
             Self::TooDeep => write!(f, "nests deeper than {} levels", Path::MAX_DEPTH),
@@ -65,11 +69,18 @@ impl fmt::Display for NotJson {
 }
 
 impl Scanner {
-    /// Scans the `length` bytes of text that the document has loaded.
+    /// Scans the `length` bytes of text that the document has loaded, and checks their UTF-8.
     #[inline]
     pub(crate) fn scan(&mut self, document: &mut Document, length: usize) -> Result<(), NotJson> {
         let text = document.bytes.as_slice();
+        let (marks, is_ascii) = self.marks.of(text);
+        // Whole blocks, which the padding allows, spare the check its slow end.
+        if !is_ascii && simdutf8::basic::from_utf8(&text[..length.next_multiple_of(WIDE)]).is_err()
+        {
+            return Err(NotJson::NotUtf8);
+        }
         let mut pass = Pass {
+            marks,
             guesses: &mut self.guesses,
             tree: &mut document.tree,
             cells: &mut document.cells,
@@ -87,6 +98,7 @@ impl Scanner {
 }
 
 struct Pass<'a> {
+    marks: Marked<'a>,
     guesses: &'a mut Vec<Guess>,
     tree: &'a mut Tree,
     cells: &'a mut [Cell],
@@ -105,8 +117,8 @@ impl Pass<'_> {
         }
         let (cell, end) = loop {
             break match text[at] {
-                b'"' => token::string(text, at)?,
-                b'0'..=b'9' | b'-' => token::number(text, at)?,
+                b'"' => token::string(text, &self.marks, at)?,
+                b'0'..=b'9' | b'-' => token::number(text, &self.marks, at)?,
                 b'{' => {
                     let end = self.object(text, at + 1, node)?;
                     (Cell::JsonObject(Span::new(at, end)), end)
@@ -183,7 +195,7 @@ impl Pass<'_> {
         if place != first_in(object) {
             at = expect(at, b',')? + 1;
         }
-        let (cell, end) = token::string(text, expect(at, b'"')?)?;
+        let (cell, end) = token::string(text, &self.marks, expect(at, b'"')?)?;
         let value_at = skip_space(text, expect(end, b':')? + 1);
         let key = Value {
             cell,

@@ -2,7 +2,8 @@
 //!
 //! Every function takes padded text.
 
-use super::vector::{self, BLOCK, load};
+use super::marks::Marked;
+use super::vector::{self, load};
 use crate::cell::{Cell, Span};
 
 /// The position of the first byte that cannot be JSON.
@@ -21,79 +22,70 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// The position of the next quote, backslash or control character.
-#[inline(always)]
-pub(super) fn next_stop(text: &[u8], mut at: usize) -> usize {
-    loop {
-        let plain = vector::plain_text(load(text, at));
-        if plain < BLOCK {
-            return at + plain;
-        }
-        at += BLOCK;
-    }
-}
-
 /// The string whose opening quote is at `at`, and the position after it.
 #[inline(always)]
-pub(super) fn string(text: &[u8], at: usize) -> Result<(Cell, usize), Broken> {
-    let stop = next_stop(text, at + 1);
+pub(super) fn string(text: &[u8], marks: &Marked, at: usize) -> Result<(Cell, usize), Broken> {
+    let stop = marks.next_stop(at + 1);
     if text[stop] == b'"' {
         return Ok((Cell::Text(Span::new(at + 1, stop)), stop + 1));
     }
-    let end = closing_quote(text, stop)?;
+    let end = closing_quote(text, marks, stop)?;
     Ok((Cell::Escaped(Span::new(at + 1, end)), end + 1))
 }
 
-fn closing_quote(text: &[u8], mut at: usize) -> Result<usize, Broken> {
+fn closing_quote(text: &[u8], marks: &Marked, mut at: usize) -> Result<usize, Broken> {
     loop {
-        while text[at] == b'\\' {
-            let escape: &[u8; 6] = load(text, at);
-            at += match escape[1] {
-                b'u' if code_unit(escape) <= 0xffff => 6,
-                other if ESCAPES[usize::from(other)] != 0 => 2,
-                _ => return Err(at + 1),
-            };
-        }
-        at = next_stop(text, at);
-        match text[at] {
-            b'"' => return Ok(at),
+        let escape: &[u8; 6] = load(text, at);
+        match escape[0] {
             b'\\' => {}
+            b'"' => return Ok(at),
             _ => return Err(at),
         }
+        // Without a branch on the kind of escape, which cannot be predicted.
+        let is_unicode = (escape[1] == b'u') & (code_unit(escape) <= 0xffff);
+        if u8::from(is_unicode) | ESCAPES[usize::from(escape[1])] == 0 {
+            return Err(at + 1);
+        }
+        at = marks.next_stop(at + 2);
     }
 }
 
 /// The number that starts at `at`, and the position after it.
 #[inline(always)]
-pub(super) fn number(text: &[u8], at: usize) -> Result<(Cell, usize), Broken> {
-    let first = if text[at] == b'-' { at + 1 } else { at };
-    let mut end = digits(text, first)?;
-    if (text[first] == b'0') & (end > first + 1) {
-        return Err(first + 1);
+pub(super) fn number(text: &[u8], marks: &Marked, at: usize) -> Result<(Cell, usize), Broken> {
+    let first = at + usize::from(text[at] == b'-');
+    // One window nearly always shows where the whole part and the fraction end.
+    let ends = marks.non_digits(at) & !1;
+    let later_ends = ends & ends.wrapping_sub(1);
+    let (point, after_point) = if later_ends == 0 {
+        std::hint::cold_path();
+        let point = marks.next_non_digit(first);
+        (
+            point,
+            marks.next_non_digit(point + usize::from(text[point] == b'.')),
+        )
+    } else {
+        let position = |ends: u64| at + ends.trailing_zeros() as usize;
+        (position(ends), position(later_ends))
+    };
+    if (point == first) | ((text[first] == b'0') & (point > first + 1)) {
+        return Err(point.min(first + 1));
     }
-    if text[end] == b'.' {
-        end = digits(text, end + 1)?;
-    }
-    if matches!(text[end], b'e' | b'E') {
-        let signed = matches!(text[end + 1], b'+' | b'-');
-        end = digits(text, end + 1 + usize::from(signed))?;
-    }
-    Ok((Cell::Number(Span::new(at, end)), end))
-}
-
-/// The position after one or more digits.
-#[inline(always)]
-fn digits(text: &[u8], at: usize) -> Result<usize, Broken> {
-    let mut end = at + vector::digits(load(text, at));
-    if end == at {
-        return Err(at);
-    }
-    if end == at + 16 {
-        while text[end].is_ascii_digit() {
-            end += 1;
+    let mut end = point;
+    if text[point] == b'.' {
+        end = after_point;
+        if end == point + 1 {
+            return Err(end);
         }
     }
-    Ok(end)
+    if matches!(text[end], b'e' | b'E') {
+        let digits = end + 1 + usize::from(matches!(text[end + 1], b'+' | b'-'));
+        end = marks.next_non_digit(digits);
+        if end == digits {
+            return Err(end);
+        }
+    }
+    Ok((Cell::Number(Span::new(at, end)), end))
 }
 
 /// `true`, `false` or `null`, and the position after it.
@@ -151,7 +143,7 @@ pub(crate) fn unescape(text: &[u8], span: Span, out: &mut Vec<u8>) -> Option<()>
 
 /// A copy of fixed size is a few instructions, where one of any size is a call.
 #[inline(always)]
-fn append_first<const N: usize>(out: &mut Vec<u8>, block: &[u8; N], count: usize) {
+pub(crate) fn append_first<const N: usize>(out: &mut Vec<u8>, block: &[u8; N], count: usize) {
     let length = out.len();
     out.extend_from_slice(block);
     out.truncate(length + count);

@@ -14,6 +14,9 @@ pub(crate) fn write_value(value: Value, out: &mut Vec<u8>) {
         Cell::Integer(number) => {
             out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
         }
+        Cell::Decimal { digits, places } => {
+            write_decimal(itoa::Buffer::new().format(digits), places.into(), out);
+        }
         Cell::Number(span) | Cell::JsonArray(span) | Cell::JsonObject(span) => {
             out.extend_from_slice(value.slice(span));
         }
@@ -52,6 +55,25 @@ pub(crate) fn write_value(value: Value, out: &mut Vec<u8>) {
 /// For numbers and times, which always have a text.
 fn write_plainly(value: Value, out: &mut Vec<u8>) {
     value.write_text(out);
+}
+
+/// An integer's digits, with the point moved `places` to the left.
+pub(crate) fn write_decimal(integer: &str, places: i64, out: &mut Vec<u8>) {
+    let first_digit = out.len() + usize::from(integer.starts_with('-'));
+    out.extend_from_slice(integer.as_bytes());
+    match usize::try_from(places) {
+        Ok(0) => {}
+        Ok(places @ ..=76) => {
+            while out.len() - first_digit <= places {
+                out.insert(first_digit, b'0');
+            }
+            out.insert(out.len() - places, b'.');
+        }
+        _ => {
+            out.push(b'e');
+            out.extend_from_slice(itoa::Buffer::new().format(-places).as_bytes());
+        }
+    }
 }
 
 pub(crate) fn write_string(utf8: &[u8], out: &mut Vec<u8>) {

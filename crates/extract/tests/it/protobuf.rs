@@ -42,7 +42,7 @@ const ORDER: &str = r#"
         Order parent = 12;
         message Line { string sku = 1; }
     }
-    message Refund { string sku = 2; }"#;
+    message Refund { oneof what { int32 code = 3; string sku = 2; } }"#;
 const USER: &str = r#"syntax = "proto3"; package shop; message User { string name = 1; }"#;
 
 fn loader(source: &str, columns: &str) -> Result<Loader, kakehi_extract::Error> {
@@ -76,7 +76,7 @@ fn a_field_that_was_not_sent_is_zero_unless_it_can_tell() {
         &sized(4, "cut")[..3],
         "dirty: is not Protobuf of its schema",
     );
-    loader.expect(
+    orders("user = 'user.name'\nall = 'parent'").expect(
         (0..200).fold(vec![], |inner, _| sized(12, inner)),
         "dirty: recursion limit",
     );
@@ -120,6 +120,7 @@ fn lists_and_maps_serve_paths_columns_and_explode() {
     orders("a = 'lines[1].sku'\nb = 'lines[2].sku'\nc = 'history.2'").expect(&bytes, "b|NULL|PAID");
     orders("a = { from = 'lines', type = 'array<struct<sku:string>>' }\nb = 'history'")
         .expect(&bytes, r#"[{sku: a}, {sku: b}]|{"1":"NEW","2":"PAID"}"#);
+    orders("a = 'lines[0].sku'").expect(&bytes, "a");
     let mut exploded = loader("explode = 'lines'", "sku = 'lines.sku'").unwrap();
     exploded.expect(framed(1, &[&[0], &bytes[..]].concat()), "a\nb");
 }
@@ -130,6 +131,7 @@ fn the_frame_says_which_message_it_is() {
     let fields = [sized(1, "line"), sized(2, "refund")].concat();
     let with = |indexes: &[u8]| framed(1, &[indexes, &fields].concat());
     loader.expect(with(&[2, 2]), "refund");
+    loader.expect([with(&[2, 2]), number(3, 1)].concat(), "NULL");
     loader.expect(with(&[4, 0, 0]), "line");
     loader.expect(with(&[2, 4]), "dirty: names no message");
     loader.expect(framed(1, b""), "dirty: names no message");

@@ -160,6 +160,22 @@ fn a_document_cut_at_any_byte_is_dirty() {
 }
 
 #[test]
+fn tokens_of_every_length_end_where_they_should() {
+    let mut loader = Loader::new("", "a = '[0]'\nb = '[1]'");
+    for length in (1..140).rev() {
+        let digits = "7".repeat(length);
+        for number in [format!("-{digits}"), format!("{digits}.{digits}e-{digits}")] {
+            loader.expect(
+                format!(r#"[{number},"{digits}\\{digits}"]"#),
+                &format!(r"{number}|{digits}\{digits}"),
+            );
+            loader.expect(&number, "NULL|NULL");
+            loader.expect(format!("{number}."), "dirty: not JSON");
+        }
+    }
+}
+
+#[test]
 fn nesting_past_the_limit_is_dirty() {
     let nested = |depth| format!("{}1{}", r#"[{"a":"#.repeat(depth), "}]".repeat(depth));
     let mut loader = Loader::new("", "c = 'a'");

@@ -407,4 +407,16 @@ proptest! {
         prop_assert_eq!(decimal.replace('.', "").parse(), Ok(scaled));
         prop_assert_eq!(double.parse::<f64>(), text.parse());
     }
+
+    #[test]
+    fn short_text_is_a_number_when_the_standard_library_says_so(
+        texts in prop::collection::vec("[-+]?[0-9]{0,9}[./:é-]?[0-9]{0,9}[.]?", 20),
+        before in "[0-9.]{0,16}",
+    ) {
+        let mut loader = Loader::new("", "f = { from = '[1]', type = 'double' }");
+        for text in texts {
+            let row = loader.load(format!(r#"["{before}","{text}"]"#));
+            prop_assert_eq!(row.parse::<f64>().ok(), text.parse().ok(), "{}", text);
+        }
+    }
 }

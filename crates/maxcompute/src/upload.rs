@@ -74,9 +74,10 @@ impl From<SessionJson> for Session {
         Self {
             status: match json.status.to_ascii_lowercase().as_str() {
                 "normal" => Status::Open,
-                "closing" | "committing" => Status::Committing,
                 "closed" => Status::Committed,
-                _ => Status::Gone,
+                "expired" | "canceled" | "critical" => Status::Gone,
+                // `closing` and `committing`, but an `unknown` one may yet land too.
+                _ => Status::Committing,
             },
             schema: json.schema,
             blocks: blocks.map(|block| (block.id, block.rows)).collect(),
@@ -207,4 +208,20 @@ impl Client {
 fn is_gone(error: &Error) -> bool {
     error.is_missing()
         || error.has_code(&["StatusConflict", "UploadSessionExpired", "SessionExpired"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_is_gone_only_when_the_service_says_that_it_has_ended() {
+        let status = |name: &str| {
+            let json = serde_json::json!({ "Status": name });
+            Session::from(SessionJson::deserialize(json).unwrap()).status
+        };
+        assert_eq!(status("CRITICAL"), Status::Gone);
+        assert_eq!(status("closing"), Status::Committing);
+        assert_eq!(status("unknown"), Status::Committing);
+    }
 }

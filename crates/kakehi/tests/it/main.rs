@@ -9,6 +9,7 @@ mod convert;
 mod demo;
 mod formats;
 mod init;
+mod maxcompute;
 mod schedule;
 mod sync;
 mod tables;

@@ -134,6 +134,16 @@ pub enum Refusal {
     OtherBounds,
 
     #[error(
+        "the job has read {topic}[{partition}] and now leaves it out, so its windows would lack \
+         records that no later run adds; nothing was changed. Put it back in `partitions`, or \
+         {RESET}."
+    )]
+    PartitionLeftOut {
+        topic: String,
+        partition: KafkaPartition,
+    },
+
+    #[error(
         "the table {table} has only commit {in_table} of this job, which made commit {in_ledger} \
          there: the table was put back from an older copy, and lacks rows; nothing was changed. \
          Put the newer copy back, or {RESET}."

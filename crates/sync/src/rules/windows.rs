@@ -37,6 +37,11 @@ pub(crate) fn plan_windows(
     asked: &[Asked],
     notes: &[Note],
 ) -> Result<(Plan, Vec<(usize, Refusal)>), Refusal> {
+    let mut read_before = situation.head.positions.keys();
+    if let Some(&partition) = read_before.find(|read| !situation.sights.contains_key(read)) {
+        let topic = situation.job.source.topic.clone();
+        return Err(Refusal::PartitionLeftOut { topic, partition });
+    }
     let from = asked.first().map_or(i64::MAX, |first| first.span.start);
     let planner = Planner {
         situation,

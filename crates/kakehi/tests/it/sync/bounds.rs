@@ -163,3 +163,18 @@ fn a_crash_before_the_group_moves_repeats_nothing_for_a_job_that_starts_there() 
     assert_eq!(scene.ids(), [0, 1, 2]);
     assert_eq!(scene.topic.group_offsets(&group), [Some(3)]);
 }
+
+#[test]
+fn resume_stops_at_an_open_transaction_and_goes_on_from_there() {
+    let mut scene = Scene::new(1);
+    scene.bounded("resume", "latest").send([event(0, "09:00")]);
+    let slow = scene.topic.transactional_producer(&[]);
+    slow.begin();
+    slow.send([event(1, "09:00")]);
+    scene.send([event(2, "09:00")]);
+    assert_has(&scene.sync(""), json!({ "rows": 1, "complete": false }));
+    slow.commit();
+    scene.topic.settle();
+    scene.sync("");
+    assert_eq!(scene.ids(), [0, 1, 2]);
+}

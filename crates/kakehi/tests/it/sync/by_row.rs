@@ -1,6 +1,6 @@
 //! Partitions that each row chooses.
 
-use kakehi_testkit::Record;
+use kakehi_testkit::{PATIENCE, Record};
 use serde_json::{Value, json};
 
 use super::scene::*;
@@ -100,4 +100,36 @@ fn the_records_own_time_chooses_levels_below_a_fixed_one() {
     let table = scene.home.table("events");
     assert_eq!(table.partition_columns, ["pt", "day", "region"]);
     assert_eq!(table.sorted("day"), ["2025-01-01", "2025-01-02"]);
+}
+
+#[test]
+fn five_thousand_partitions_load_inside_the_memory_limit() {
+    const PEAK: &str = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak >> (20 if sys.platform == 'darwin' else 10))";
+    let mut scene = by_region();
+    scene.set("speed.memory_mb", 256);
+    scene.send((0..50_000).map(|id| from(id % 5_000, id, "09:10")));
+    let run = kakehi_testkit::python()
+        .current_dir(scene.home.path())
+        .limit(PATIENCE * 4);
+    let run = run.args([
+        "-c",
+        PEAK,
+        env!("CARGO_BIN_EXE_kakehi"),
+        "sync",
+        "job.toml",
+        "--json",
+    ]);
+    let output = run
+        .args(hour(9).split(' '))
+        .run()
+        .success()
+        .says(r#""rows":50000"#);
+    assert!(
+        output.json().as_u64().unwrap() < 256,
+        "{} MB",
+        output.stdout
+    );
 }

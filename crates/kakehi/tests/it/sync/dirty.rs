@@ -227,3 +227,30 @@ fn keeping_only_the_position_stores_no_byte_of_the_record() {
     scene.home.run("dirty replay job.toml");
     assert_eq!((scene.rows().as_str(), scene.dirty()), ("", vec![0]));
 }
+
+#[test]
+fn dirty_records_of_a_displaced_window_are_not_replayed_into_its_successor() {
+    let mut scene = tolerant();
+    scene
+        .set("destination.mode", "overwrite")
+        .send([spoilt(0, "09:10"), event(1, "10:10")]);
+    scene.sync(&span(9, 10, "day"));
+    scene.sync(&span(10, 11, "day"));
+    mend(&mut scene);
+    scene.home.run("dirty replay job.toml").success();
+    assert_eq!((scene.rows().as_str(), scene.dirty()), ("day: 1", vec![]));
+}
+
+#[test]
+fn a_window_overwritten_into_a_second_partition_replays_only_there() {
+    let mut scene = tolerant();
+    scene
+        .set("destination.mode", "overwrite")
+        .send([spoilt(0, "09:10")]);
+    scene.sync(&span(9, 10, "a"));
+    scene.sync(&span(9, 10, "b"));
+    mend(&mut scene);
+    scene.home.run("dirty replay job.toml").success();
+    scene.verify(&span(9, 10, "b")).success();
+    assert_eq!(scene.rows(), "b: 0");
+}

@@ -6,6 +6,7 @@ mod bounds;
 mod by_row;
 mod crashes;
 mod dirty;
+mod edits;
 mod effort;
 mod histories;
 mod log_changes;

@@ -160,3 +160,54 @@ fn rows_erased_from_a_sealed_window_stay_erased() {
         ("09: 1 | 10: 2 4", vec![3])
     );
 }
+
+#[test]
+fn a_reset_after_lost_state_does_not_let_an_append_job_repeat_everything() {
+    let mut scene = Scene::new(1);
+    scene.bounded("resume", "latest").send([event(0, "09:10")]);
+    scene.sync("");
+    fs::remove_dir_all(scene.home.path().join(".kakehi")).unwrap();
+    scene
+        .home
+        .run("jobs reset job.toml")
+        .exits_with(1)
+        .says("--from");
+}
+
+#[test]
+fn a_table_restored_from_an_old_backup_stops_the_run() {
+    let mut scene = Scene::new(1);
+    scene.bounded("resume", "latest");
+    for id in 0..2 {
+        scene.send([event(id, "09:10")]);
+        scene.sync("");
+    }
+    let last = format!(
+        "warehouse/events/_delta_log/{:020}.json",
+        scene.version("events").unwrap()
+    );
+    fs::remove_file(scene.home.path().join(last)).unwrap();
+    scene.send([event(2, "09:10")]);
+    scene.attempt("").exits_with(1).says("jobs reset");
+}
+
+#[test]
+fn a_reset_never_makes_an_append_job_repeat_its_rows() {
+    for (start, end) in [("${startTime}", "${endTime}"), ("resume", "latest")] {
+        let mut scene = Scene::new(1);
+        scene
+            .bounded(start, end)
+            .set("destination.mode", "append")
+            .send([event(0, "09:10")]);
+        scene.load(9);
+        for from in [
+            String::new(),
+            format!("--from {}", time(9)),
+            format!("--from {}", time(10)),
+        ] {
+            scene.home.run(&format!("jobs reset job.toml {from}"));
+            scene.attempt(&hour(9));
+            assert_eq!(scene.ids(), [0], "{start} {from}");
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cache;
+mod chaos;
 mod dist;
 mod kafka;
 mod lint;
@@ -24,6 +25,8 @@ enum Task {
     Lint(lint::Args),
     /// Measure kakehi beside its peers, and print the results as Markdown
     Bench(bench::Args),
+    /// Kill runs and brokers and fill the disk under live producers, then count every record
+    Chaos(chaos::Args),
     /// Build the release archive, and run the demo from it
     Dist(dist::Args),
 }
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Task::Kafka(args) => kafka::run(&args),
         Task::Lint(args) => lint::run(&args),
         Task::Bench(args) => bench::run(args),
+        Task::Chaos(args) => chaos::run(&args),
         Task::Dist(args) => dist::run(&args),
     };
     match result {

@@ -2,6 +2,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod adapter;
+mod chaos;
 mod cluster;
 mod completions;
 mod console;

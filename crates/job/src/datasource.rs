@@ -8,8 +8,8 @@ use secrecy::ExposeSecret;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Secret;
 use crate::secret::is_sensitive;
+use crate::{Secret, Seek};
 
 /// The data source that needs no definition: Delta Lake tables in the home's `warehouse` folder.
 pub const LOCAL: &str = "local";
@@ -43,6 +43,9 @@ pub struct KafkaSource {
     #[serde(serialize_with = "withhold_sensitive")]
     pub settings: BTreeMap<String, Secret>,
     pub registry: Option<Registry>,
+    /// For the jobs that read this cluster and do not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seek: Option<Seek>,
 }
 
 /// A schema registry that speaks Confluent's API.

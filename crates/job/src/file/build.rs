@@ -143,6 +143,11 @@ impl JobFile {
         if matches!(start, Start::Group { .. }) {
             node.need("group", "the consumer group whose offset is the start")?;
         }
+        let named = node.optional::<String>("datasource")?;
+        let usual_seek = match named.and_then(|name| self.0.config.datasources.get(&name)) {
+            Some(DataSource::Kafka(kafka)) => kafka.seek,
+            _ => None,
+        };
         Ok(Source {
             cluster,
             topic,
@@ -150,7 +155,7 @@ impl JobFile {
             start,
             end,
             group: node.optional("group")?,
-            seek: node.or_default("seek")?,
+            seek: node.optional("seek")?.or(usual_seek).unwrap_or_default(),
             max_lateness: node.duration("max_lateness")?,
             timeout: node
                 .positive_duration("timeout")?

@@ -1,4 +1,4 @@
-use kakehi_job::{Config, Connect, DataSource, Error, Event, JobFile};
+use kakehi_job::{Config, Connect, DataSource, Error, Event, JobFile, Seek};
 
 use crate::{JOB, assert_refused, hour_nine};
 
@@ -22,7 +22,7 @@ fn parse(text: &str) -> Result<Config, Error> {
 
 #[test]
 fn a_job_takes_its_zone_and_data_sources_from_the_settings() {
-    let config = parse(SETTINGS).unwrap();
+    let config = parse(&SETTINGS.replace("properties =", "seek = 'scan'\nproperties =")).unwrap();
     assert_eq!(config.webhooks[0].on, [Event::Failure]);
     let text = JOB
         .replace("timezone = \"Asia/Shanghai\"", "")
@@ -34,6 +34,7 @@ fn a_job_takes_its_zone_and_data_sources_from_the_settings() {
     let file = JobFile::parse("job.toml", text.as_bytes(), &config).unwrap();
     let job = file.resolve(&hour_nine(), None).unwrap();
     assert_eq!(job.timezone.iana_name(), Some("Asia/Tokyo"));
+    assert_eq!(job.source.seek, Seek::Scan);
     let (Connect::Inline(kafka), Connect::Inline(DataSource::MaxCompute(odps))) =
         (job.source.cluster, job.destination.datasource)
     else {

@@ -20,6 +20,7 @@ const JOB: &str = include_str!("orders.toml");
 const CONFIG: &str = r#"[datasources.shop]
 type = "kafka"
 brokers = "BROKERS"   # a stand-in, which stops with the demo
+seek = "scan"   # it cannot look up a time
 "#;
 
 pub struct Demo {

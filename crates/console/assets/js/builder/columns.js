@@ -11,6 +11,12 @@ const BUILT_IN = {
 
 const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
 
+export function freeName(wanted, isTaken) {
+  let name = wanted;
+  for (let number = 2; isTaken(name); number += 1) name = `${wanted}_${number}`;
+  return name;
+}
+
 export class Columns {
   /** `inferred` are the sample's `{ name, from, column_type }`; `schema` is null for a new table. */
   constructor(draft, inferred, schema) {
@@ -47,10 +53,7 @@ export class Columns {
   }
 
   freeName(wanted) {
-    const taken = (name) => this.rows().some((row) => sameName(row.name, name));
-    let name = wanted;
-    for (let number = 2; taken(name); number += 1) name = `${wanted}_${number}`;
-    return name;
+    return freeName(wanted, (name) => this.rows().some((row) => sameName(row.name, name)));
   }
 
   /** A new column for a field, with the name and type that the sample suggests. */

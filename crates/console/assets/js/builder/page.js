@@ -41,13 +41,14 @@ function template(sources, zone) {
 /** Edits the published job of that name, or a new one. Unpublished work survives a reload. */
 export function builderPage(name) {
   async function open() {
-    const [{ sources, timezone }, job] = await Promise.all([
+    const [{ sources, timezone }, jobs, job] = await Promise.all([
       get("home"),
+      get("jobs"),
       name && get(url`jobs/${name}`),
     ]);
     const original = job ? job.text : template(sources, timezone);
     const draft = new Draft(`kakehi.draft.${name ?? ""}.${job?.version ?? ""}`);
-    Object.assign(draft, { sources, original, editing: name });
+    Object.assign(draft, { sources, jobs, original, editing: name });
     await draft.setText(sessionStorage.getItem(draft.storageKey) ?? original);
     if (!draft.state) throw new Error(t("The job could not be opened."));
     return draft;

@@ -7,6 +7,7 @@ import { t } from "../i18n.js";
 import { field, select } from "../parts/controls.js";
 import { card, none, table } from "../parts/layout.js";
 import { empty, loaded, notice } from "../parts/states.js";
+import { freeName } from "./columns.js";
 
 const EXAMPLE = '[datasources.events]\ntype = "kafka"\nbrokers = "localhost:9092"';
 const FORMATS = [
@@ -43,10 +44,12 @@ export function sourceStep(draft, reopen) {
   });
   const format = draft.select(["source", "format"], t("Record format"), FORMATS);
 
+  const isTaken = (name) => draft.jobs.some((job) => job.name === name || job.table === name);
+
   /** The job and its table are named after the topic until they have names of their own. */
   async function chooseTopic(topic) {
     await draft.edit(() => {
-      const plain = (text) => text.toLowerCase().replace(/\W/g, "_");
+      const plain = (text) => freeName(text.toLowerCase().replace(/\W/g, "_"), isTaken);
       const follows = (path) =>
         ["", plain(draft.get("source", "topic") ?? "")].includes(draft.get(...path) ?? "");
       const paths = draft.editing ? [] : [["name"], ["destination", "table"]].filter(follows);

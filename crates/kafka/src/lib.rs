@@ -1,5 +1,4 @@
 //! Kafka clients: Java-style properties, key stores, the producer and the range reader.
-#![allow(dead_code)]
 
 mod connection;
 mod ffi;

@@ -185,3 +185,11 @@ fn xml_that_json_cannot_carry_is_refused() {
         assert_says(value("adpkafka.xml2json=true", xml).unwrap_err(), reason);
     }
 }
+
+#[test]
+fn the_manuals_header_is_read() {
+    let manual = include_str!("../../../../docs/adapter.md");
+    let example = manual.split("```").find_map(|b| b.strip_prefix("xml\n"));
+    let record = convert("", example.unwrap().as_bytes(), b"v").unwrap();
+    assert_eq!((record.partition, record.headers.len()), (Some(3), 1));
+}

@@ -120,8 +120,11 @@ impl Producer {
         Ok(size)
     }
 
-    /// The names of the cluster's topics, sorted.
+    /// The names of the cluster's topics, sorted. It also fails if the producer has stopped.
     pub async fn topics(&self, patience: Duration) -> Result<Vec<String>, SendError> {
+        if let Some(message) = self.0.fatal_error() {
+            return Err(SendError::not_written(SendErrorKind::Unavailable, message));
+        }
         let shared = self.0.clone();
         let listed = tokio::task::spawn_blocking(move || {
             let metadata = shared.raw.client.fetch_metadata(None, patience).ok()?;
@@ -184,11 +187,16 @@ impl Shared {
             (RDKafkaErrorCode::MessageSizeTooLarge, _) => {
                 format!("the record is larger than max.message.bytes of topic {topic}")
             }
-            (code, _) => match self.raw.client.fatal_error() {
-                Some((_, reason)) => format!("the producer has stopped; restart it: {reason}"),
-                None => format!("writing to topic {topic} failed: {code}"),
-            },
+            (code, _) => self
+                .fatal_error()
+                .unwrap_or_else(|| format!("writing to topic {topic} failed: {code}")),
         }
+    }
+
+    /// Only an idempotent producer ever has one.
+    fn fatal_error(&self) -> Option<String> {
+        let (_, reason) = self.raw.client.fatal_error()?;
+        Some(format!("the producer has stopped; restart it: {reason}"))
     }
 
     fn with_trouble(&self, message: String) -> String {

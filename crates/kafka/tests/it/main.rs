@@ -2,3 +2,4 @@
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 mod read;
+mod resends;

@@ -179,7 +179,12 @@ async fn send_lines(mut lines: Lines) -> Result<()> {
     let cause = match answers.first_failure {
         Some((line, error)) => format!("line {line}: {error}"),
         None if stop.is_cancelled() => "stopped by a signal".to_owned(),
-        None => return Ok(()),
+        None => {
+            if answers.written == 0 {
+                tracing::warn!("standard input held no record");
+            }
+            return Ok(());
+        }
     };
     Err(Error::failed(format!(
         "{cause}. Records written: {}. Nothing after line {} was sent",

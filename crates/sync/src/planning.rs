@@ -34,7 +34,7 @@ impl Engine {
     /// that the plan leaves out, and why.
     pub(crate) async fn draw_up(
         &self,
-        book: &mut Book,
+        book: &Book,
         tables: &Tables,
         job: &Job,
         asked: &[Asked],
@@ -47,12 +47,7 @@ impl Engine {
             .expect_ledger(job, &book.saved.head, book.location())
             .await?;
         if book.saved.head.by_time == Some(asked.is_empty()) {
-            if mode != Mode::Overwrite {
-                return Err(Refusal::OtherBounds.into());
-            }
-            // An overwrite depends on nothing that was loaded before.
-            let head = book.saved.head.afresh();
-            book.start_over(head, Vec::new()).await?;
+            return Err(Refusal::OtherBounds.into());
         }
 
         let now = (self.clock)();

@@ -2,6 +2,7 @@
 
 use kakehi_extract::Record;
 use kakehi_job::{Job, Mode, Window};
+use kakehi_kafka::OffsetRange;
 use kakehi_state::Store;
 use serde::Serialize;
 
@@ -62,10 +63,9 @@ impl Engine {
             };
             let same_table = head.table.is_some() && head.table == before.table;
             // The rows are all still there, and their records can be read again.
-            let could_repeat = appends
-                && same_table
-                && in_table >= before.marked
-                && self.is_same_log(job, &before).await?;
+            let same_rows =
+                same_table && in_table >= before.marked && self.is_same_log(job, &before).await?;
+            let could_repeat = appends && same_rows;
             let by_range = job.window().is_none();
             let keeps_ranges = could_repeat && by_range && before.by_time == Some(false);
 
@@ -87,6 +87,15 @@ impl Engine {
             head.closed_before = windows.map(|load| load.region.span.end).chain(from).max();
             if let Some(from) = from.filter(|_| by_range) {
                 self.resume_at(job, &mut head, from).await?;
+            }
+            if same_rows {
+                let read = before
+                    .positions
+                    .iter()
+                    .filter(|_| before.by_time == Some(true));
+                let read = read
+                    .map(|(&partition, at)| (partition, OffsetRange::new(at.floor, at.frontier)));
+                head.swept = before.swept.iter().chain(read).collect();
             }
             if keeps_ranges {
                 (head.source, head.by_time) = (before.source, before.by_time);

@@ -28,8 +28,8 @@ pub(super) struct Protobuf {
 /// What is read of a value.
 enum Plan {
     Whole,
-    /// By ascending number.
-    Fields(Vec<(FieldDescriptor, NodeId, Plan)>),
+    /// By ascending number. It is kept beside the descriptor, which is slow to ask.
+    Fields(Vec<(u32, FieldDescriptor, NodeId, Plan)>),
     /// By ascending index.
     Elements(Vec<(usize, NodeId, Plan)>),
 }
@@ -110,7 +110,7 @@ impl Plan {
                 true => Self::for_field(&field, member, tree),
                 false => has_rivals.then_some(Self::Whole)?,
             };
-            Some((field, member, plan))
+            Some((field.number(), field, member, plan))
         });
         Self::Fields(fields.collect())
     }
@@ -147,7 +147,7 @@ impl Plan {
             (Self::Fields(fields), Value::Message(message)) => {
                 document.cells[node] = Cell::Members(Span::new(0, 0));
                 let wanted = document.cells.len();
-                for (field, member, plan) in fields.iter().filter(|field| field.1 < wanted) {
+                for (_, field, member, plan) in fields.iter().filter(|field| field.2 < wanted) {
                     match values::field_of(message, field) {
                         Some(value) => plan.apply(&value, Some(field), *member, document)?,
                         None => document.cells[*member] = Cell::Null,

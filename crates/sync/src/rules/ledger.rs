@@ -31,6 +31,8 @@ pub(crate) struct Head {
     pub sealed_before: Option<i64>,
     /// The same, from the last reset. Unlike a seal, another reset can move it back.
     pub closed_before: Option<i64>,
+    /// Offsets that were read before a reset. Their records with no timestamp are stored already.
+    pub swept: Offsets,
     /// Losses that were accepted.
     pub gaps: Vec<Gap>,
     pub backfill: Option<Resumption>,

@@ -47,6 +47,8 @@ pub(crate) struct Plan {
     pub fresh: Offsets,
     /// The part of `reads` that is there only to check fingerprints.
     pub witnesses: Offsets,
+    /// As in the ledger's head.
+    pub swept: Offsets,
     pub actions: Vec<(Partition, Action)>,
     /// Loads that an overwrite ends.
     pub displaced: Vec<Load>,

@@ -125,8 +125,10 @@ impl<'a> Sorter<'a> {
     fn route_by_time(&mut self, record: &Record<'_>) -> Route {
         let fresh = self.stretch.fresh;
         let Some(time) = record.timestamp else {
-            self.tally.untimed += u64::from(fresh);
-            return if fresh {
+            let (partition, offset) = place_of(record);
+            let is_new = fresh && !self.plan.swept.contains(partition, offset);
+            self.tally.untimed += u64::from(is_new);
+            return if is_new {
                 Route::Untimed(None)
             } else {
                 Route::Pass

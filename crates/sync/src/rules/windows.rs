@@ -58,6 +58,7 @@ pub(crate) fn plan_windows(
     let mut plan = Plan {
         asked: asked.to_vec(),
         by_time: true,
+        swept: situation.head.swept.clone(),
         reads: planner.advance.fresh.clone(),
         fresh: planner.advance.fresh.clone(),
         positions: planner.advance.positions.clone(),

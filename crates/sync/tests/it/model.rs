@@ -182,7 +182,7 @@ impl World {
         let mut shards = self.topic.0.lock().unwrap();
         let index = self.random.random_range(0..shards.len());
         let shard = &mut shards[index];
-        let first = (shard.first + self.random.random_range(1..25)).min(shard.stable());
+        let first = (shard.first + self.random.random_range(1..60)).min(shard.stable());
         for offset in shard.first..first {
             let watched = self
                 .watched_from
@@ -394,15 +394,18 @@ impl World {
     }
 
     async fn live(&mut self) {
+        // The job starts on a topic that has hours of history.
+        (0..12).for_each(|_| self.produce());
+        self.end_transactions();
         for _ in 0..STEPS {
             let hour = self.hour();
             self.arm();
             match self.random.random_range(0..100) {
-                0..=29 => self.produce(),
-                30..=41 => self.end_transactions(),
-                42..=44 => self.expire(),
-                45..=47 => self.compact(),
-                48 => self.topic.0.lock().unwrap().push(Shard::default()),
+                0..=26 => self.produce(),
+                27..=36 => self.end_transactions(),
+                37..=41 => self.expire(),
+                42..=44 => self.compact(),
+                45..=48 => self.topic.0.lock().unwrap().push(Shard::default()),
                 49..=53 => self.replay().await,
                 54..=58 if self.kind != Kind::Resume => self.backfill(hour).await,
                 _ => self.sync(hour).await,

@@ -24,10 +24,10 @@ impl Message for Sieve<'_> {
         let Plan::Fields(fields) = self.plan else {
             return self.message.merge_field(number, wire_type, input, context);
         };
-        let Ok(found) = fields.binary_search_by_key(&number, |(field, ..)| field.number()) else {
+        let Ok(found) = fields.binary_search_by_key(&number, |(number, ..)| *number) else {
             return encoding::skip_field(wire_type, number, input, context);
         };
-        let (field, _, plan) = &fields[found];
+        let (_, field, _, plan) = &fields[found];
         match plan {
             Plan::Fields(_) if !field.is_group() => {
                 if let Value::Message(message) = self.message.get_field_mut(field) {

@@ -211,3 +211,40 @@ fn a_reset_never_makes_an_append_job_repeat_its_rows() {
         }
     }
 }
+
+#[test]
+fn a_detour_through_overwrite_does_not_make_an_append_job_forget_its_rows() {
+    let mut scene = Scene::new(1);
+    scene
+        .set("destination.mode", "append")
+        .send([event(0, "09:10")]);
+    scene.load(9);
+    scene
+        .bounded("earliest", "latest")
+        .set("destination.mode", "overwrite")
+        .attempt("");
+    scene
+        .bounded("${startTime}", "${endTime}")
+        .set("destination.partition", "pt=${partition}");
+    scene.attempt(&hour(10));
+    scene.set("destination.mode", "append").attempt(&hour(9));
+    assert_eq!(
+        scene
+            .home
+            .sql("SELECT id FROM events WHERE pt = '09'")
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_record_with_no_timestamp_is_stored_once_across_a_reset() {
+    let scene = Scene::new(1);
+    scene.send([event(0, "09:10")]);
+    scene.send([event(1, "00:00").at(-1)]);
+    scene.load(9);
+    scene.home.run("jobs reset job.toml").success();
+    scene.in_python("DeltaTable(table).delete()");
+    scene.load(9);
+    assert_eq!((scene.rows().as_str(), scene.dirty()), ("09: 0", vec![1]));
+}

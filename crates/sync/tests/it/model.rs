@@ -405,7 +405,10 @@ impl World {
                 27..=36 => self.end_transactions(),
                 37..=41 => self.expire(),
                 42..=44 => self.compact(),
-                45..=48 => self.topic.0.lock().unwrap().push(Shard::default()),
+                45..=48 => {
+                    self.topic.0.lock().unwrap().push(Shard::default());
+                    (0..6).for_each(|_| self.produce());
+                }
                 49..=53 => self.replay().await,
                 54..=58 if self.kind != Kind::Resume => self.backfill(hour).await,
                 _ => self.sync(hour).await,

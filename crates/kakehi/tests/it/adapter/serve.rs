@@ -33,7 +33,19 @@ fn sigterm_finishes_the_calls_in_flight() {
     call.set_read_timeout(Some(PATIENCE)).unwrap();
     let head = format!("POST /topics/{}/records HTTP/1.1\r\n", topic.name());
     write!(call, "{head}content-length: 4\r\n\r\nlast").unwrap();
-    wait_until("the call to reach for Kafka", || proxy.connections() > 0);
+    let client = Client::builder()
+        .no_proxy()
+        .timeout(PATIENCE)
+        .build()
+        .unwrap();
+    // The other call in flight is the one that asks.
+    wait_until("the call to be in flight", || {
+        let metrics = client.get(format!("{url}/metrics")).send().unwrap();
+        metrics
+            .text()
+            .unwrap()
+            .contains("kakehi_http_calls_in_flight 2")
+    });
 
     running.signal(Signal::TERM);
     running.wait_for_line("stopping");

@@ -65,11 +65,14 @@ fn odd_values_stay_values_and_never_become_paths() {
 
     let mut rows = scene.home.table("events").rows;
     rows.sort_by_key(|row| row["id"].as_i64());
+    // Delta Lake has a NULL partition, and would read the empty string as that one.
+    let null = rows.pop().unwrap();
+    assert_eq!((&null["id"], &null["pt"]), (&json!(7), &Value::Null));
     assert_eq!(
         Vec::from_iter(rows.iter().map(|row| row["pt"].as_str().unwrap())),
         odd
     );
-    assert_eq!(scene.dirty(), [7, 8]);
+    assert_eq!(scene.dirty(), [8]);
     assert_eq!(
         scene
             .home

@@ -138,6 +138,15 @@ impl Load {
         wait_until("more acks", || self.acked.load(Ordering::Relaxed) >= goal);
     }
 
+    /// The callers may all be waiting already, so a further request cannot be counted on.
+    fn wait_for_standstill(&self) {
+        wait_until("every caller to wait for an ack", || {
+            let before = self.acked.load(Ordering::Relaxed);
+            std::thread::sleep(Duration::from_millis(300));
+            self.acked.load(Ordering::Relaxed) == before
+        });
+    }
+
     /// Holds every answer against the log, and returns how many were failures.
     fn judge(self, topic: &Topic) -> usize {
         self.stop.cancel();
@@ -162,7 +171,6 @@ impl Load {
 
 #[test]
 fn every_answer_is_true_through_a_proxy_that_swallows_acks_and_cuts_connections() {
-    const PRODUCE: i16 = 0;
     for settings in ["", "retries=0", SHORT] {
         let (topic, proxy) = (Topic::new(3), Proxy::kafka(&brokers()));
         let load = Load::start(&proxy.address(), &topic, settings);
@@ -170,9 +178,8 @@ fn every_answer_is_true_through_a_proxy_that_swallows_acks_and_cuts_connections(
             load.wait_for_progress();
             proxy.cut();
             load.wait_for_progress();
-            let before = proxy.kafka_requests(PRODUCE);
             proxy.swallow_replies();
-            wait_until("a swallowed ack", || proxy.kafka_requests(PRODUCE) > before);
+            load.wait_for_standstill();
             proxy.refuse();
             proxy.heal();
         }

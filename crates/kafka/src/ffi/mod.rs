@@ -4,6 +4,7 @@
 pub(crate) mod admin;
 pub(crate) mod client;
 pub(crate) mod consume;
+mod gzip;
 pub(crate) mod message;
 pub(crate) mod produce;
 mod tls;

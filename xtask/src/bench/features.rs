@@ -181,13 +181,13 @@ fn week() -> Shape {
     })
 }
 
-fn hourly_job(load: &Load<'_>) -> String {
+pub fn hourly_job(load: &Load<'_>) -> String {
     let window = "start = \"${startTime}\"\nend = \"${endTime}\"";
     load.job_with(window, "partition = \"pt=${partition}\"") + "\n[schedule]\nevery = \"1h\"\n"
 }
 
 /// The start of the week's hour of that number.
-fn hour(number: i64) -> String {
+pub fn hour(number: i64) -> String {
     format!("202601{:02}{:02}0000", 1 + number / 24, number % 24)
 }
 

@@ -150,3 +150,7 @@ pub(super) fn staging_folder(path: &Path) -> Option<&str> {
 pub(super) fn commit_path(version: u64) -> Path {
     Path::from(format!("{LOG}/{version:020}.json"))
 }
+
+pub(super) fn last_checkpoint() -> Path {
+    Path::from(format!("{LOG}/_last_checkpoint"))
+}

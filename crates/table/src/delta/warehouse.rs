@@ -6,8 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use kakehi_job::{Cells, Compression, TableSchema, did_you_mean};
+use object_store::ObjectStoreExt;
 
-use super::layout::{Layout, REQUESTS};
+use super::layout::{Layout, REQUESTS, last_checkpoint};
 use super::queryable::Queryable;
 use super::schema;
 use super::store::{Location, Storage};
@@ -124,6 +125,10 @@ impl DeltaWarehouse {
 }
 
 async fn is_table(layout: &Layout) -> Result<bool> {
+    // This spares a long log its listing.
+    if layout.files.head(&last_checkpoint()).await.is_ok() {
+        return Ok(true);
+    }
     let answer = layout.log_store.is_delta_table_location().await;
     answer.map_err(layout.failed("read its log"))
 }

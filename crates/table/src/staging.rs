@@ -91,33 +91,17 @@ pub struct Ticket {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
     pub shard: u32,
+    /// The rows staged for each partition that got any.
     pub rows: Vec<(Partition, u64)>,
     pub detail: Detail,
-}
-
-impl Receipt {
-    /// The rows staged for each partition that got any.
-    pub fn rows(&self) -> Vec<(Partition, u64)> {
-        self.rows.clone()
-    }
 }
 
 /// One atomic change to a table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
+    /// The shards and partitions whose staged rows it carries, to stage them again if it expires.
     pub holds: Vec<(u32, Partition)>,
+    /// The ticket's targets that it carries out.
     pub targets: Vec<(Partition, Action)>,
     pub detail: Detail,
-}
-
-impl Commit {
-    /// The shards and partitions whose staged rows it carries, to stage them again if it expires.
-    pub fn holds(&self) -> Vec<(u32, Partition)> {
-        self.holds.clone()
-    }
-
-    /// The ticket's targets that it carries out.
-    pub fn targets(&self) -> Vec<(Partition, Action)> {
-        self.targets.clone()
-    }
 }

@@ -130,7 +130,7 @@ pub async fn partitions_outside_the_targets_are_appended_to(warehouse: &dyn Ware
         (pt("10"), rows(12..15)),
     ];
     let receipt = write(&*table, &ticket, (0, 1), batches).await;
-    let mut counted = receipt.rows();
+    let mut counted = receipt.rows.clone();
     counted.sort();
     assert_eq!(counted, [(pt("09"), 1), (pt("10"), 5)]);
     let commits = table.prepare(&ticket, vec![receipt], &mark(0)).await;

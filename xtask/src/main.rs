@@ -6,6 +6,7 @@ mod chaos;
 mod dist;
 mod kafka;
 mod lint;
+mod rules;
 mod services;
 mod shell;
 mod test;
@@ -27,6 +28,8 @@ enum Task {
     Bench(bench::Args),
     /// Kill runs and brokers and fill the disk under live producers, then count every record
     Chaos(chaos::Args),
+    /// Take the ledger's rules out one at a time, and see that the model test fails each time
+    Rules,
     /// Build the release archive, and run the demo from it
     Dist(dist::Args),
 }
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
         Task::Lint(args) => lint::run(&args),
         Task::Bench(args) => bench::run(args),
         Task::Chaos(args) => chaos::run(&args),
+        Task::Rules => rules::run(),
         Task::Dist(args) => dist::run(&args),
     };
     match result {

@@ -71,12 +71,16 @@ pub fn build_release(arguments: &[&str]) -> Result<PathBuf> {
         .args(["build", "--locked", "--release"])
         .args(arguments)
         .run()?;
+    Ok(target_folder()?.join("release"))
+}
+
+pub fn target_folder() -> Result<PathBuf> {
     let metadata = cargo()
         .args(["metadata", "--format-version=1", "--no-deps"])
         .read()?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let target = metadata["target_directory"].as_str();
-    Ok(Path::new(target.context("cargo names no build folder")?).join("release"))
+    Ok(target.context("cargo names no build folder")?.into())
 }
 
 /// The first of these programs that is on the `PATH`.

@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let ranges: Vec<_> = topic
         .extents(&topic.partitions())?
         .into_iter()
-        .map(|(partition, extent)| (partition, OffsetRange::new(extent.first, extent.stable)))
+        .map(|(partition, extent)| (partition, extent.readable()))
         .collect();
 
     let share = ranges

@@ -54,6 +54,13 @@ pub struct Extent {
     pub end: Offset,
 }
 
+impl Extent {
+    /// The offsets that can be read now.
+    pub fn readable(&self) -> OffsetRange {
+        OffsetRange::new(self.first, self.stable)
+    }
+}
+
 /// Tells a topic from another of the same name. Brokers before Kafka 2.8 give no topic id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TopicIdentity {

@@ -39,7 +39,7 @@ pub use offsets::Offsets;
 pub use order::{Order, Report};
 pub use progress::{Progress, Snapshot};
 pub use reset::Reset;
-pub use rules::{Coverage, Gap, Load, Loss, Refusal, Region, Rejected};
+pub use rules::{Coverage, Gap, Load, Refusal, Region, Rejected};
 pub use summary::{ChangedPartition, Displaced, ReadRange, Span, Status, Summary};
 pub use tables::shape;
 pub use verify::{Difference, Verdict};

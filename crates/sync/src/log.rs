@@ -5,9 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use kakehi_extract::{Headers, Record, VisitHeader};
-use kakehi_kafka::{
-    Connection, Extent, KafkaPartition, Message, Offset, OffsetRange, Topic, TopicIdentity,
-};
+use kakehi_kafka::{Connection, Extent, KafkaPartition, Message, Offset, Topic, TopicIdentity};
 
 use crate::{Offsets, Result};
 
@@ -25,9 +23,7 @@ pub trait Log: Send + Sync {
 
     /// The offsets that can be read now.
     fn readable(&self, partitions: &[KafkaPartition]) -> Result<Offsets> {
-        let range = |(partition, extent): (_, Extent)| {
-            (partition, OffsetRange::new(extent.first, extent.stable))
-        };
+        let range = |(partition, extent): (_, Extent)| (partition, extent.readable());
         Ok(self.extents(partitions)?.into_iter().map(range).collect())
     }
 

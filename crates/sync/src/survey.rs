@@ -202,7 +202,7 @@ impl Survey<'_> {
         let mut reach = PROBE_OFFSETS;
         while !partitions.is_empty() {
             let near_edge = |partition: &KafkaPartition| {
-                let OffsetRange { start, end } = self.sights.get(partition)?.readable();
+                let OffsetRange { start, end } = self.sights.get(partition)?.extent.readable();
                 let range = match edge {
                     Edge::Oldest => {
                         OffsetRange::new(start, Offset(start.0.saturating_add(reach)).min(end))
@@ -223,7 +223,7 @@ impl Survey<'_> {
             partitions.retain(|partition| {
                 let sight = self.sights.get(partition);
                 !times.contains_key(partition)
-                    && sight.is_some_and(|sight| sight.readable().len() > reach as u64)
+                    && sight.is_some_and(|sight| sight.extent.readable().len() > reach as u64)
             });
             reach = reach.saturating_mul(64);
         }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{KafkaPartition, Offset, OffsetRange};
 
 /// Why a topic could not be read.
@@ -87,8 +89,9 @@ pub enum ReadError {
     Other { topic: String, cause: String },
 }
 
-/// Which end of the log lost offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which end of the log lost offsets. Ledgers store it by these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Loss {
     Expired,
     Truncated,

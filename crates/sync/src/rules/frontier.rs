@@ -1,8 +1,8 @@
 //! How far a run moves in each Kafka partition, and what it finds missing there.
 
-use kakehi_kafka::{Extent, KafkaPartition, Offset, OffsetRange};
+use kakehi_kafka::{Extent, KafkaPartition, Loss, Offset, OffsetRange};
 
-use super::{Coverage, Gap, Loss, Position, Situation};
+use super::{Coverage, Gap, Position, Situation};
 use crate::{ByPartition, Offsets};
 
 /// What the brokers said about one Kafka partition.
@@ -19,10 +19,6 @@ pub(crate) struct Sight {
 }
 
 impl Sight {
-    pub fn readable(&self) -> OffsetRange {
-        OffsetRange::new(self.extent.first, self.extent.stable)
-    }
-
     /// The time from which retention is taken to have deleted nothing.
     pub fn intact_since(&self, now: i64) -> i64 {
         if self.extent.first == Offset(0) {
@@ -31,17 +27,18 @@ impl Sight {
         self.oldest.map_or(now, |oldest| oldest.min(now))
     }
 
-    /// Pulls a position back to the end of a log that has become shorter.
+    /// Pulls a position back if the log now ends before `read_to`.
     pub(super) fn truncate(
         &self,
         partition: KafkaPartition,
         position: &mut Position,
+        read_to: Offset,
     ) -> Option<Gap> {
-        let range = OffsetRange::new(self.extent.end, position.frontier);
+        let range = OffsetRange::new(self.extent.end, read_to);
         if range.is_empty() {
             return None;
         }
-        position.frontier = self.extent.end;
+        position.frontier = position.frontier.min(self.extent.end);
         position.floor = position.floor.min(position.frontier);
         position.fingerprint = None;
         Some(Gap {
@@ -50,6 +47,12 @@ impl Sight {
             loss: Loss::Truncated,
         })
     }
+}
+
+/// The offsets that can be read now.
+pub(crate) fn readable(sights: &ByPartition<Sight>) -> Offsets {
+    let range = |(&partition, sight): (_, &Sight)| (partition, sight.extent.readable());
+    sights.iter().map(range).collect()
 }
 
 /// The part of `needed` that retention has deleted.
@@ -111,7 +114,9 @@ impl Advance {
             .position(partition)
             .unwrap_or(Position::at(start));
 
-        self.gaps.extend(sight.truncate(partition, &mut position));
+        let read_to = position.frontier;
+        self.gaps
+            .extend(sight.truncate(partition, &mut position, read_to));
         if position.frontier < first {
             self.gaps.push(Gap {
                 partition,

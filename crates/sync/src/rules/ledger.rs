@@ -6,7 +6,7 @@ use std::fmt;
 
 use kakehi_extract::Record;
 use kakehi_job::{Partition, Window};
-use kakehi_kafka::{KafkaPartition, Offset, OffsetRange, TopicIdentity};
+use kakehi_kafka::{KafkaPartition, Loss, Offset, OffsetRange, TopicIdentity};
 use serde::{Deserialize, Serialize};
 
 use crate::log::place_of;
@@ -126,13 +126,6 @@ pub struct Gap {
     pub partition: KafkaPartition,
     pub range: OffsetRange,
     pub loss: Loss,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Loss {
-    Expired,
-    Truncated,
 }
 
 impl Head {
@@ -298,5 +291,39 @@ impl fmt::Display for Source {
         let (topic, cluster) = (topic.as_deref(), cluster.as_deref());
         let (topic, cluster) = (topic.unwrap_or("unknown"), cluster.unwrap_or("unknown"));
         write!(f, "{} (id {topic}, cluster {cluster})", self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_kept_whole<T: Serialize + for<'a> Deserialize<'a>>(stored: &str) {
+        let read: T = serde_json::from_str(stored).unwrap();
+        let stored: serde_json::Value = serde_json::from_str(stored).unwrap();
+        let written = serde_json::to_value(read).unwrap();
+        for (key, value) in stored.as_object().unwrap() {
+            assert_eq!(written[key], *value, "{key}");
+        }
+    }
+
+    #[test]
+    fn what_release_0_1_stored_is_read_whole() {
+        is_kept_whole::<Head>(
+            r#"{"source": {"name": "orders", "identity": {"cluster": "c", "topic": "t"}},
+                "table": "id", "by_time": true, "number": 3, "marked": 2, "seen": 9,
+                "positions": {"0": {"floor": 1, "frontier": 9, "since": -5,
+                                    "fingerprint": {"offset": 8, "checksum": 7}}},
+                "sealed_before": 10, "closed_before": 5, "swept": {"0": [{"start": 0, "end": 1}]},
+                "gaps": [{"partition": 0, "range": {"start": 2, "end": 3}, "loss": "expired"},
+                         {"partition": 0, "range": {"start": 9, "end": 11}, "loss": "truncated"}],
+                "backfill": {"span": {"start": 0, "end": 20}, "next": 10}}"#,
+        );
+        is_kept_whole::<Load>(
+            r#"{"id": "0..10", "region": {"span": {"start": 0, "end": 10}},
+                "partition": [["pt", "1"]], "coverage": {"behind": {"0": 12}}, "loaded_at": 11,
+                "found": 6, "rows": 5, "dirty": 1, "late": 2, "excused": 1, "purged": 0,
+                "closed": false, "marker": [["pt", "1.done"]]}"#,
+        );
     }
 }

@@ -17,8 +17,8 @@ mod settle;
 mod tally;
 mod windows;
 
-pub(crate) use frontier::Sight;
-pub use ledger::{Coverage, Gap, Load, Loss, Region};
+pub(crate) use frontier::{Sight, readable};
+pub use ledger::{Coverage, Gap, Load, Region};
 pub(crate) use ledger::{Fingerprint, Head, Position, Resumption, Source};
 pub(crate) use notes::Note;
 pub(crate) use plan::{Asked, Divert, Plan, Situation, Takes, Target, known_rows};

@@ -140,7 +140,7 @@ impl Plan {
         for (&partition, sight) in sights {
             let saved = self.positions.get(&partition);
             if let Some(fingerprint) = saved.and_then(|position| position.fingerprint)
-                && sight.readable().contains(fingerprint.offset)
+                && sight.extent.readable().contains(fingerprint.offset)
                 && !self.reads.contains(partition, fingerprint.offset)
             {
                 self.witnesses.add(partition, only(fingerprint.offset));
@@ -180,14 +180,6 @@ impl Situation<'_> {
 
     pub(super) fn describe(&self, span: Window) -> String {
         span.describe(&self.job.timezone)
-    }
-
-    /// The offsets that can be read now.
-    pub(super) fn readable(&self) -> Offsets {
-        let sights = self.sights.iter();
-        sights
-            .map(|(&partition, sight)| (partition, sight.readable()))
-            .collect()
     }
 
     pub(super) fn tolerate(&self, gaps: &[Gap]) -> Result<(), Refusal> {

@@ -4,13 +4,13 @@
 //! what comes after it is the next load's.
 
 use kakehi_job::{End, Job, Mode, Start, Window};
-use kakehi_kafka::{KafkaPartition, Offset, OffsetRange};
+use kakehi_kafka::{KafkaPartition, Loss, Offset, OffsetRange};
 use kakehi_table::Action;
 
-use super::frontier::expired;
+use super::frontier::{expired, readable};
 use super::{
-    Asked, Coverage, Gap, Head, Load, Loss, Plan, Position, Refusal, Region, Sight, Situation,
-    Takes, Target,
+    Asked, Coverage, Gap, Head, Load, Plan, Position, Refusal, Region, Sight, Situation, Takes,
+    Target,
 };
 use crate::{ByPartition, Offsets};
 
@@ -75,12 +75,19 @@ pub(crate) fn plan_range(situation: &Situation<'_>) -> Result<Plan, Refusal> {
     } = *situation;
     let mut head = situation.head.clone();
     let mut truncated = Vec::new();
+    // A load that ends at a time also takes records past the frontier.
+    let open = situation.loads.iter().filter(|load| !load.closed);
+    let loaded: Offsets = open.flat_map(offsets_of).collect();
+    let ends: ByPartition<Offset> = loaded
+        .iter()
+        .map(|(partition, range)| (partition, range.end))
+        .collect();
     for (partition, position) in &mut head.positions {
-        truncated.extend(
-            sights
-                .get(partition)
-                .and_then(|sight| sight.truncate(*partition, position)),
-        );
+        let read_to = ends
+            .get(partition)
+            .map_or(position.frontier, |&end| end.max(position.frontier));
+        let sight = sights.get(partition);
+        truncated.extend(sight.and_then(|sight| sight.truncate(*partition, position, read_to)));
     }
     situation.tolerate(&truncated)?;
 
@@ -149,7 +156,7 @@ pub(crate) fn plan_range(situation: &Situation<'_>) -> Result<Plan, Refusal> {
         target.load.coverage = coverage.clone();
     }
     plan.accepted = truncated.into_iter().chain(gaps).collect();
-    plan.reads = plan.reads.within(&situation.readable());
+    plan.reads = plan.reads.within(&readable(situation.sights));
     plan.fresh = plan.fresh.within(&plan.reads);
     plan.check_fingerprints(sights);
     Ok(plan)

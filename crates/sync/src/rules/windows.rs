@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use kakehi_job::{Late, Mode, Partition, Window, describe_time};
 use kakehi_table::Action;
 
-use super::frontier::{Advance, expired};
+use super::frontier::{Advance, expired, readable};
 use super::notes::hull;
 use super::{
     Asked, Coverage, Divert, Gap, Load, Note, Plan, Refusal, Region, Situation, Takes, Target,
@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
             Mode::Overwrite => self.overwrite(group[0], &mut admitted)?,
         }
 
-        let readable = self.situation.readable();
+        let readable = readable(self.situation.sights);
         for target in admitted
             .targets
             .iter_mut()

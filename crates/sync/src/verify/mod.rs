@@ -187,10 +187,7 @@ impl Engine {
             .iter()
             .flat_map(|load| load.region.offsets.iter().flat_map(Offsets::iter));
         let mut reads: Offsets = ranges.collect();
-        let readable: Offsets = sights
-            .iter()
-            .map(|(&partition, sight)| (partition, sight.readable()))
-            .collect();
+        let readable = crate::rules::readable(&sights);
         verdict.trimmed = !reads.without(&readable).is_empty();
         for (&partition, sight) in sights.iter().filter(|_| from.is_some()) {
             let start = sight.start.unwrap_or(sight.extent.first);

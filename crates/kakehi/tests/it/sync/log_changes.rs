@@ -1,6 +1,6 @@
 //! Retention, compaction, a new topic and a failing network stop the run or are ridden out.
 
-use kakehi_testkit::{Proxy, Topic, old_cluster, wait_until};
+use kakehi_testkit::{Proxy, Topic, cluster, old_cluster, wait_until};
 use serde_json::json;
 
 use super::scene::*;
@@ -123,6 +123,30 @@ fn refuses_a_recreated_topic_until_reset(mut scene: Scene) {
 #[test]
 fn a_recreated_topic_stops_the_run_until_the_job_is_reset() {
     refuses_a_recreated_topic_until_reset(Scene::new(1));
+}
+
+#[test]
+fn an_unclean_election_is_named_and_the_offsets_that_it_frees_are_loaded_again() {
+    let mut cluster = cluster().brokers(3).start().unwrap();
+    let topic = Topic::builder().on(&cluster.brokers()).replicas(2);
+    let topic = topic.set("unclean.leader.election.enable", "true").create();
+    let scene = Scene::on(topic);
+    scene.send([event(0, "09:10"), event(1, "09:20")]);
+    let behind = scene.topic.leader(0);
+    cluster.stop(behind).unwrap();
+    wait_until("another leader", || scene.topic.leader(0) != behind);
+    scene.send([event(2, "09:30"), event(3, "09:40")]);
+    scene.load(9);
+
+    cluster.kill(scene.topic.leader(0)).unwrap();
+    cluster.restart(behind).unwrap();
+    wait_until("the election", || scene.topic.leader(0) == behind);
+    let refused = scene.attempt(&hour(10));
+    refused.exits_with(1).says("2..4 were truncated");
+    scene.sync(&format!("{} {ACCEPT}", hour(10)));
+    scene.send([event(4, "09:50"), event(5, "10:10")]);
+    assert_has(&scene.load(10), json!({ "rows": 1, "late": 1 }));
+    assert_eq!(scene.ids(), Vec::from_iter(0..6));
 }
 
 #[test]

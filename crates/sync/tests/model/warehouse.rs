@@ -1,9 +1,9 @@
 //! Tables in memory that commit one partition at a time, as MaxCompute does, and fail on cue.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -22,7 +22,7 @@ pub enum Fault {
     Expire,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contents {
     schemas: HashMap<String, TableSchema>,
     live: BTreeMap<(String, Partition), Vec<RecordBatch>>,
@@ -30,13 +30,15 @@ pub struct Contents {
     staged: BTreeMap<(String, String, Partition, u32), Vec<RecordBatch>>,
     begun: HashSet<String>,
     landed: HashSet<(String, String, Partition)>,
-    numbers: HashMap<String, u64>,
+    pub numbers: HashMap<String, u64>,
+    /// Gives the tables other ids.
+    pub recreated: bool,
     /// Strikes after that many commits.
     pub fault: Option<(usize, Fault)>,
 }
 
 #[derive(Clone, Default)]
-pub struct Memory(pub Arc<Mutex<Contents>>);
+pub struct Memory(Arc<Mutex<Contents>>);
 
 #[derive(Clone)]
 struct MemoryTable {
@@ -75,6 +77,19 @@ impl Contents {
         rows
     }
 
+    /// As another loader would.
+    pub fn add_foreign_row(&mut self, partition: &Partition) {
+        let zero: ArrayRef = Arc::new(Int64Array::from(vec![0]));
+        let row = [("kafka_partition", zero.clone()), ("kafka_offset", zero)];
+        let live = self.live.entry(("rows".to_owned(), partition.clone()));
+        live.or_default()
+            .push(RecordBatch::try_from_iter(row).unwrap());
+    }
+
+    pub fn drop_partition(&mut self, partition: &Partition) {
+        self.live.remove(&("rows".to_owned(), partition.clone()));
+    }
+
     pub fn has_staged(&self) -> bool {
         !self.staged.is_empty()
     }
@@ -87,6 +102,10 @@ impl Contents {
 }
 
 impl Memory {
+    pub fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap()
+    }
+
     fn table(&self, name: &str) -> Arc<dyn Table> {
         Arc::new(MemoryTable {
             name: name.to_owned(),
@@ -106,14 +125,12 @@ impl Warehouse for Memory {
     }
 
     async fn open(&self, name: &str) -> Result<Option<Arc<dyn Table>>> {
-        let exists = self.0.lock().unwrap().schemas.contains_key(name);
+        let exists = self.contents().schemas.contains_key(name);
         Ok(exists.then(|| self.table(name)))
     }
 
     async fn draft(&self, name: &str, schema: &TableSchema) -> Result<Arc<dyn Table>> {
-        self.0
-            .lock()
-            .unwrap()
+        self.contents()
             .schemas
             .insert(name.to_owned(), schema.clone());
         Ok(self.table(name))
@@ -129,8 +146,8 @@ impl Warehouse for Memory {
 }
 
 impl MemoryTable {
-    fn contents(&self) -> std::sync::MutexGuard<'_, Contents> {
-        self.memory.0.lock().unwrap()
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.memory.contents()
     }
 
     fn batches(&self, partition: &Partition) -> Vec<RecordBatch> {
@@ -146,7 +163,7 @@ impl Table for MemoryTable {
     }
 
     fn id(&self) -> Option<String> {
-        Some(self.name.clone())
+        Some(format!("{} {}", self.name, self.contents().recreated))
     }
 
     async fn add_columns(&self, _: &[TableColumn]) -> Result<()> {

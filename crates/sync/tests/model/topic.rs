@@ -1,6 +1,7 @@
 //! A topic in memory, with transactions, retention and compaction.
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use kakehi_extract::{OwnedHeaders, Record};
@@ -29,7 +30,11 @@ pub struct Shard {
 }
 
 #[derive(Default)]
-pub struct Topic(pub Mutex<Vec<Shard>>);
+pub struct Topic {
+    shards: Mutex<Vec<Shard>>,
+    /// Gives it another id.
+    pub recreated: AtomicBool,
+}
 
 impl Shard {
     pub fn stable(&self) -> usize {
@@ -42,12 +47,16 @@ impl Shard {
 }
 
 impl Topic {
+    pub fn shards(&self) -> MutexGuard<'_, Vec<Shard>> {
+        self.shards.lock().unwrap()
+    }
+
     fn each<T>(
         &self,
         partitions: &[KafkaPartition],
         answer: impl Fn(&Shard) -> T,
     ) -> Result<ByPartition<T>> {
-        let shards = self.0.lock().unwrap();
+        let shards = self.shards();
         Ok(partitions
             .iter()
             .map(|&partition| (partition, answer(&shards[partition.0 as usize])))
@@ -61,13 +70,16 @@ impl Log for Topic {
     }
 
     fn partitions(&self) -> Result<Vec<KafkaPartition>> {
-        Ok((0..self.0.lock().unwrap().len() as i32)
+        Ok((0..self.shards().len() as i32)
             .map(KafkaPartition)
             .collect())
     }
 
     fn identity(&self) -> Result<TopicIdentity> {
-        Ok(TopicIdentity::default())
+        Ok(TopicIdentity {
+            cluster: None,
+            topic: Some(self.recreated.load(Relaxed).to_string()),
+        })
     }
 
     fn extents(&self, partitions: &[KafkaPartition]) -> Result<ByPartition<Extent>> {
@@ -99,7 +111,7 @@ impl Log for Topic {
     }
 
     fn read(&self, offsets: &Offsets, _: usize, sink: &mut dyn Sink) -> Result<()> {
-        let shards = self.0.lock().unwrap();
+        let shards = self.shards();
         for (partition, range) in offsets.iter() {
             let shard = &shards[partition.0 as usize];
             assert!(shard.first as i64 <= range.start.0 && range.end.0 <= shard.stable() as i64);

@@ -73,9 +73,8 @@ impl Home {
             let relative = source.strip_prefix(root).unwrap_or(source);
             let target = out.unwrap_or(root).join(relative).with_extension("toml");
             let outcome = self.convert(source, options).and_then(|converted| {
-                write_new(&target, &converted.toml).map_err(|cause| {
-                    Error::failed(format!("cannot write {}: {cause}", target.display()))
-                })?;
+                write_new(&target, &converted.toml)
+                    .map_err(|cause| Error::unwritable(&target, &cause))?;
                 Ok(converted)
             });
             ConvertedFile { target, outcome }

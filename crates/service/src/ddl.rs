@@ -18,7 +18,7 @@ impl Home {
         let warehouse = self.delta_only(&job.destination.datasource, "ddl")?;
         let table = job.destination.table.to_lowercase();
         let Some(location) = warehouse.table_location(&table).await? else {
-            return Err(Error::failed(format!(
+            return Err(Error::refused(format!(
                 "{} has no table `{table}` yet; run the job once first",
                 warehouse.location()
             )));

@@ -28,7 +28,7 @@ impl Home {
         let config = match std::fs::read(&file) {
             Ok(bytes) => Config::parse(&file.display().to_string(), &bytes)?,
             Err(cause) if cause.kind() == ErrorKind::NotFound => Config::default(),
-            Err(cause) => return Err(Error::unreadable(file, &cause)),
+            Err(cause) => return Err(Error::unreadable(&file, &cause)),
         };
         Ok(Self {
             path: path.into(),

@@ -90,7 +90,7 @@ impl Home {
         let topic = Topic::open(&self.kafka(&options.cluster)?, &options.topic, TIMEOUT)?;
         let sample = topic.sample(options.sample)?;
         if sample.is_empty() {
-            return Err(Error::failed(format!(
+            return Err(Error::refused(format!(
                 "the topic `{}` has no records to infer columns from; send some first",
                 options.topic
             )));

@@ -13,6 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
 
+use crate::error::root_cause;
 use crate::{Error, Home, Result};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,15 +37,6 @@ impl Home {
             registry: self.kafka_source(cluster)?.registry.clone(),
             state: Mutex::default(),
         }))
-    }
-}
-
-impl From<SchemaError> for Error {
-    fn from(cause: SchemaError) -> Self {
-        match cause.is_usage() {
-            true => Self::usage(cause),
-            false => Self::failed(cause),
-        }
     }
 }
 
@@ -159,7 +151,9 @@ impl RegistryClient {
             http = http.tls_certs_only(certificates(&home.path().join(file))?);
         }
         Ok(Self {
-            http: http.build().map_err(|error| Error::usage(causes(&error)))?,
+            http: http
+                .build()
+                .map_err(|error| Error::usage(root_cause(&error)))?,
             urls: registry
                 .url
                 .split(',')
@@ -240,7 +234,7 @@ impl RegistryClient {
             .send()
             .and_then(|response| Ok((response.status(), response.bytes()?)))
             .map_err(|error| Trouble {
-                message: format!("cannot be reached: {}", causes(&error.without_url())),
+                message: format!("cannot be reached: {}", root_cause(&error.without_url())),
                 may_pass: true,
             })?;
         let code = serde_json::from_slice(&body).map(|reply: ErrorReply| reply.error_code);
@@ -295,10 +289,4 @@ fn certificates(file: &Path) -> Result<Vec<Certificate>> {
     found
         .filter(|certificates| !certificates.is_empty())
         .ok_or_else(|| Error::usage(format!("{} holds no PEM certificate", file.display())))
-}
-
-/// The innermost cause says the most: "connection refused", "unknown issuer".
-pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.last().unwrap_or(error).to_string()
 }

@@ -169,5 +169,5 @@ fn write(path: &Path, value: &impl Serialize) -> Result<()> {
         file.get_ref().sync_all()?;
         std::fs::rename(&partial, path)
     };
-    write().map_err(|cause| Error::failed(format!("cannot write {}: {cause}", path.display())))
+    write().map_err(|cause| Error::unwritable(path, &cause))
 }

@@ -4,7 +4,7 @@ use kakehi_job::{Connect, DataSource, LOCAL};
 pub use kakehi_sql::{Column, Format, Limits, Page, Rows};
 
 use crate::warehouse::holds_no_tables;
-use crate::{Error, Home, Result};
+use crate::{Home, Result};
 
 impl Home {
     /// With `limits` the query is fit to run inside a server, for a caller who may only look.
@@ -33,13 +33,4 @@ impl Home {
 
 pub(crate) fn named(datasource: Option<&str>) -> Connect<DataSource> {
     Connect::Named(datasource.unwrap_or(LOCAL).to_owned())
-}
-
-impl From<kakehi_sql::Error> for Error {
-    fn from(cause: kakehi_sql::Error) -> Self {
-        match cause.is_usage() {
-            true => Self::usage(cause),
-            false => Self::failed(cause),
-        }
-    }
 }

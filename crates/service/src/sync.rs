@@ -9,18 +9,6 @@ use kakehi_sync::{Backfill, Engine, KafkaLog, Options, Summary, Verdict};
 
 use crate::{Error, Home, Result};
 
-impl From<kakehi_sync::Error> for Error {
-    fn from(cause: kakehi_sync::Error) -> Self {
-        match cause {
-            kakehi_sync::Error::Job(cause) => cause.into(),
-            kakehi_sync::Error::Extract(cause) => cause.into(),
-            kakehi_sync::Error::Kafka(cause) => cause.into(),
-            kakehi_sync::Error::Table(cause) => cause.into(),
-            other => Self::failed(other),
-        }
-    }
-}
-
 impl Home {
     pub async fn sync(&self, job: &Job, options: &Options) -> Result<Summary> {
         let (engine, store) = self.connect(job, options).await?;

@@ -136,11 +136,8 @@ fn record(args: &Args, adapter: &Adapter, body: Option<Part>) -> Result<Record, 
 }
 
 fn read(path: &Path) -> Result<Part> {
-    let name = path.display().to_string();
-    match std::fs::read(path) {
-        Ok(bytes) => Ok(Part::new(name, bytes)),
-        Err(error) => Err(Error::usage(format!("cannot read {name}: {error}"))),
-    }
+    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    Ok(Part::new(path.display().to_string(), bytes))
 }
 
 fn failure(error: &SendError) -> serde_json::Value {

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kakehi_testkit::{Home, Record, Running, Topic, brokers, free_port, python, repository};
+use kakehi_testkit::{
+    Home, Record, Running, Topic, brokers, free_port, python, repository, wait_for,
+};
+use reqwest::Method;
+use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
 const HOUR: i64 = 3_600_000;
@@ -51,12 +55,17 @@ impl Console {
         script.limit(Duration::from_secs(500)).run().success();
     }
 
-    fn post(&self, path: &str, body: &Value) -> reqwest::blocking::RequestBuilder {
-        let client = reqwest::blocking::Client::builder()
-            .no_proxy()
-            .build()
-            .unwrap();
-        client.post(format!("{}api/{path}", self.url)).json(body)
+    fn call(&self, method: Method, path: &str) -> RequestBuilder {
+        let client = Client::builder().no_proxy().build().unwrap();
+        client.request(method, format!("{}api/{path}", self.url))
+    }
+
+    fn get(&self, path: &str) -> RequestBuilder {
+        self.call(Method::GET, path)
+    }
+
+    fn post(&self, path: &str, body: &Value) -> RequestBuilder {
+        self.call(Method::POST, path).json(body)
     }
 
     fn job(&self, source_keys: &str) -> String {
@@ -106,7 +115,7 @@ fn the_api_reaches_no_file_of_the_server_and_serves_no_other_site() {
     let console = Console::over([]);
     let refusal = |path: &str, body: Value| {
         let response = console.post(path, &body).send().unwrap();
-        assert!(!response.status().is_success(), "{path}: {body}");
+        assert!(response.status().is_client_error(), "{path}: {body}");
         response.text().unwrap()
     };
     let reads_a_file = console.job("settings = { 'client.id' = { file = 'kakehi.toml' } }");
@@ -141,4 +150,60 @@ fn the_api_reaches_no_file_of_the_server_and_serves_no_other_site() {
         );
     }
     assert_eq!(publish().send().unwrap().status(), 200);
+}
+
+#[test]
+fn a_users_mistake_is_answered_with_its_cause_and_not_as_a_server_error() {
+    let console = Console::over([]);
+    let topic = console.topic.name();
+    let draft = |path, from: &str, to| {
+        console.post(path, &json!({ "text": console.job("").replace(from, to) }))
+    };
+    let order = |path| console.post(path, &json!({}));
+
+    let job = json!({ "text": console.job("") });
+    for path in ["draft/publish", "draft/trial"] {
+        assert_eq!(console.post(path, &job).send().unwrap().status(), 200);
+    }
+    wait_for("the trial's end", || {
+        let run: Value = console.get("runs/1").send().unwrap().json().unwrap();
+        run["finished_at"].as_i64()
+    });
+
+    let bad_name = "table = 'a b'";
+    for (request, cause) in [
+        (console.get("sources/local/tables/a%20b"), "a name is"),
+        (
+            draft("draft/preview", "table = 'orders'", bad_name),
+            "a name is",
+        ),
+        (
+            draft("draft/publish", "table = 'orders'", bad_name),
+            "a name is",
+        ),
+        (
+            draft("draft/publish", topic, "no-such-topic"),
+            "does not exist",
+        ),
+        (
+            console.get("sources/events/topics/a%20b"),
+            "not a topic name",
+        ),
+        (
+            console.get(&format!("sources/events/topics/{topic}")),
+            "no records",
+        ),
+        (order("runs/1/stop"), "already ended"),
+        (order("runs/1/dismiss"), "nothing missing"),
+    ] {
+        let response = request.send().unwrap();
+        let (status, message) = (response.status(), response.text().unwrap());
+        assert!(
+            status == 422 && message.contains(cause),
+            "{cause}: {status} {message}"
+        );
+    }
+
+    // On the command line a refusal is still exit code 1.
+    console.home.run("runs stop 1").exits_with(1);
 }

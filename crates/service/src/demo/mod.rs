@@ -43,7 +43,7 @@ impl Home {
         let folder = new_folder(self.path())?;
         let write = |name, text| {
             let path = folder.join(name);
-            std::fs::write(&path, text).map_err(|cause| unwritable(&path, &cause))?;
+            std::fs::write(&path, text).map_err(|cause| Error::unwritable(&path, &cause))?;
             Ok::<_, Error>(path)
         };
         write("kakehi.toml", CONFIG.replace("BROKERS", kafka.brokers()))?;
@@ -61,20 +61,16 @@ impl Home {
 
 /// An earlier demo's folder is never reused: its job may have become somebody's own.
 fn new_folder(parent: &Path) -> Result<PathBuf> {
-    std::fs::create_dir_all(parent).map_err(|cause| unwritable(parent, &cause))?;
+    std::fs::create_dir_all(parent).map_err(|cause| Error::unwritable(parent, &cause))?;
     let (mut folder, mut number) = (parent.join("kakehi-demo"), 1);
     loop {
         match std::fs::create_dir(&folder) {
             Ok(()) => return Ok(folder),
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => number += 1,
-            Err(cause) => return Err(unwritable(&folder, &cause)),
+            Err(cause) => return Err(Error::unwritable(&folder, &cause)),
         }
         folder = parent.join(format!("kakehi-demo-{number}"));
     }
-}
-
-fn unwritable(path: &Path, cause: &std::io::Error) -> Error {
-    Error::failed(format!("cannot write {}: {cause}", path.display()))
 }
 
 impl Demo {

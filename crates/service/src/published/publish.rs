@@ -74,13 +74,13 @@ impl Home {
         for job in &jobs {
             job.schedule()?;
             job.refuse_secrets()?;
-            check_webhooks(job.file.webhooks()).map_err(|error| about(job, &error))?;
+            check_webhooks(job.file.webhooks()).map_err(|error| about(job, error))?;
             job.file.check_tiling(&job.text.parameters, instant(now)?)?;
             let definition = job.definition()?;
             let key = topic_key(&definition);
             if let Entry::Vacant(entry) = retentions.entry(key) {
                 let retention = self.retention(&definition).await;
-                entry.insert(retention.map_err(|error| about(job, &error))?);
+                entry.insert(retention.map_err(|error| about(job, error))?);
             }
         }
 
@@ -105,7 +105,7 @@ impl Home {
     pub async fn roll_back(&self, name: &str, to: Option<i64>) -> Result<Publication> {
         let current = self.job_record(name).await?.version;
         if to.is_none() && current == 1 {
-            return Err(Error::failed(format!("{name} is at its first version")));
+            return Err(Error::refused(format!("{name} is at its first version")));
         }
         let number = to.unwrap_or(current - 1);
         let job = self.parse_job(self.version(name, number).await?.text, Some(number))?;
@@ -147,7 +147,7 @@ impl Home {
         let resolved = job.resolve(Some(first.at))?;
         self.check_table(&resolved)
             .await
-            .map_err(|error| about(job, &error))?;
+            .map_err(|error| about(job, error))?;
 
         let retention = retentions.get(&topic_key(&resolved)).copied().flatten();
         if let Some((kept, window)) = retention.zip(first.window)
@@ -289,13 +289,8 @@ fn outline(job: &JobVersion) -> Result<Outline> {
 }
 
 /// Among many files, an error must say whose it is.
-fn about(job: &JobVersion, error: &Error) -> Error {
-    let message = format!("cannot publish {}: {error}", job.name());
-    if error.is_usage() {
-        Error::usage(message)
-    } else {
-        Error::failed(message)
-    }
+fn about(job: &JobVersion, error: Error) -> Error {
+    error.context(format!("cannot publish {}", job.name()))
 }
 
 fn refuse_namesakes(jobs: &[JobVersion]) -> Result<()> {

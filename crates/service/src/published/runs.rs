@@ -32,7 +32,7 @@ impl Home {
             return Ok(());
         }
         let status = self.run(id).await?.run.status;
-        Err(Error::failed(format!(
+        Err(Error::refused(format!(
             "run {id} has already ended: it {status}"
         )))
     }
@@ -44,7 +44,7 @@ impl Home {
             return Ok(());
         }
         self.run(id).await?;
-        Err(Error::failed(format!(
+        Err(Error::refused(format!(
             "run {id} leaves nothing missing; only a scheduled run that failed or was stopped does"
         )))
     }
@@ -54,10 +54,10 @@ impl Home {
         let RunDetail { run, draft, .. } = self.run(id).await?;
         if run.finished_at.is_none() {
             let status = run.status;
-            return Err(Error::failed(format!("run {id} is still {status}")));
+            return Err(Error::refused(format!("run {id} is still {status}")));
         }
         if run.version.is_none() && draft.is_none() {
-            return Err(Error::failed(format!(
+            return Err(Error::refused(format!(
                 "the job of run {id} held a secret and was not kept; run it from its file"
             )));
         }

@@ -77,7 +77,7 @@ impl Scheduler {
     /// Runs until `stop`. Runs that are under way then are stopped and queued again.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         check_webhooks(&self.home.config().webhooks)
-            .map_err(|error| Error::usage(format!("kakehi.toml: {error}")))?;
+            .map_err(|error| error.context("kakehi.toml"))?;
         let store = self.home.store().await?;
         let name = format!("{WORKER_PREFIX}{}", uuid::Uuid::new_v4());
         let lease = store.lock(&name, Duration::ZERO).await?;

@@ -15,8 +15,8 @@ use tokio::task::JoinSet;
 
 use super::events::Announcement;
 use super::{PAUSE_AFTER_ERROR, Worker, template};
+use crate::error::root_cause;
 use crate::published::{millis, now};
-use crate::registry::causes;
 use crate::{Error, JobVersion, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -125,11 +125,7 @@ impl Worker {
         self.call(client, webhook, &notice.id, &letter.values)
             .await
             .map_err(|error| {
-                Error::failed(format!(
-                    "webhook {} of {}: {error}",
-                    letter.webhook + 1,
-                    letter.job
-                ))
+                error.context(format!("webhook {} of {}", letter.webhook + 1, letter.job))
             })
     }
 
@@ -172,5 +168,5 @@ impl Worker {
 
 /// reqwest's own message is the address and little else; the cause lies at the end of the chain.
 fn explain(error: reqwest::Error) -> Error {
-    Error::failed(causes(&error.without_url()))
+    Error::failed(root_cause(&error.without_url()))
 }

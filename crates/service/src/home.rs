@@ -10,6 +10,7 @@ use kakehi_state::Store;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
+use crate::scheduler::handed_job;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -87,7 +88,10 @@ impl Home {
     }
 
     pub fn job_file(&self, path: &Path) -> Result<JobFile> {
-        let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+        let bytes = match handed_job() {
+            Some(text) => text.to_vec(),
+            None => std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?,
+        };
         let name = path.display().to_string();
         Ok(JobFile::parse(&name, &bytes, &self.config)?)
     }

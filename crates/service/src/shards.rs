@@ -1,6 +1,8 @@
 //! The three steps of a sync as files, for a cluster engine to carry between machines.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::fs::Permissions;
+use std::io::{BufWriter, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -160,14 +162,19 @@ fn write(path: &Path, value: &impl Serialize) -> Result<()> {
         kakehi: RELEASE.to_owned(),
         value,
     };
-    let partial = path.with_added_extension(uuid::Uuid::new_v4().simple().to_string());
-    let write = || {
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let mut file = BufWriter::new(std::fs::File::create(&partial)?);
+    let write = || -> std::io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        // The umask decides, as for any file: the next step may be another user's.
+        let partial = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        let mut file = BufWriter::new(partial.as_file());
         serde_json::to_writer(&mut file, &stamped)?;
-        file.flush()?;
-        file.get_ref().sync_all()?;
-        std::fs::rename(&partial, path)
+        file.into_inner()?.sync_all()?;
+        partial.persist(&path)?;
+        Ok(())
     };
     write().map_err(|cause| Error::unwritable(path, &cause))
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::presence::{self, Presence};
+use crate::presence::Presence;
 use crate::store::{Store, Transaction};
 
 /// How long a holder on another machine may be silent before it is replaced.
@@ -26,7 +26,8 @@ const ASK_EVERY: Duration = Duration::from_millis(100);
 pub struct Lease {
     claim: Claim,
     renewal: JoinHandle<()>,
-    presence: Option<Presence>,
+    token: Uuid,
+    _presence: Option<Presence>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,7 +94,7 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         for token in tokens.iter().filter_map(|token| token.parse().ok()) {
-            presence::forget(&self.presence_folder, token);
+            self.presences.forget(token);
         }
         Ok(())
     }
@@ -121,7 +122,7 @@ impl Store {
         .await?;
         Ok(row.map(|(fence, description, token, expires_at)| {
             let token = token.parse().ok();
-            let died = token.is_some_and(|token| presence::has_died(&self.presence_folder, token));
+            let died = token.is_some_and(|token| self.presences.has_died(token));
             Holder {
                 fence,
                 description,
@@ -137,7 +138,7 @@ impl Store {
         let fence = previous.as_ref().map_or(0, |holder| holder.fence) + 1;
         let expires_at = self.end_of_term().await?;
         // Without the file, as on a read-only disk, the lease still ends with its term.
-        let presence = Presence::show(&self.presence_folder, token).ok();
+        let presence = self.presences.show(token).ok();
 
         let taken = sqlx::query(
             "INSERT INTO kakehi_leases VALUES ($1, $2, $3, $4, $5)
@@ -152,11 +153,11 @@ impl Store {
         .execute(&self.pool)
         .await?;
         if taken.rows_affected() == 0 {
-            presence.into_iter().for_each(Presence::withdraw);
+            self.presences.forget(token);
             return Ok(None);
         }
         if let Some(token) = previous.and_then(|holder| holder.token) {
-            presence::forget(&self.presence_folder, token);
+            self.presences.forget(token);
         }
 
         let claim = Claim {
@@ -167,7 +168,8 @@ impl Store {
         Ok(Some(Lease {
             renewal: tokio::spawn(claim.clone().keep()),
             claim,
-            presence,
+            token,
+            _presence: presence,
         }))
     }
 
@@ -221,7 +223,7 @@ impl Lease {
     }
 
     /// Frees the lock. If the store cannot be reached, the lease runs out by itself.
-    pub async fn release(mut self) {
+    pub async fn release(self) {
         self.renewal.abort();
         // The fence moves on, so that a renewal already on its way cannot revive the lease.
         let released = sqlx::query(
@@ -233,11 +235,7 @@ impl Lease {
         .execute(&self.claim.store.pool)
         .await;
         match released {
-            Ok(_) => self
-                .presence
-                .take()
-                .into_iter()
-                .for_each(Presence::withdraw),
+            Ok(_) => self.claim.store.presences.forget(self.token),
             Err(error) => tracing::warn!("cannot free the lock on {}: {error}", self.claim.name),
         }
     }

@@ -1,6 +1,6 @@
 //! Opening a store, and the few places where SQLite and PostgreSQL differ.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 use url::Url;
 
 use crate::error::{Error, Result};
+use crate::presence::Presences;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -51,7 +52,7 @@ pub struct Store {
     pub(crate) pool: AnyPool,
     pub(crate) backend: Backend,
     /// Where lease holders on this machine show that they are alive.
-    pub(crate) presence_folder: Arc<Path>,
+    pub(crate) presences: Presences,
     location: Arc<str>,
 }
 
@@ -92,7 +93,8 @@ impl Store {
             .max_connections(MAX_CONNECTIONS)
             .test_before_acquire(false);
         let location = path.display().to_string();
-        Self::connect(Backend::Sqlite, pool, &url, location, presence_folder).await
+        let presences = Presences::Folder(presence_folder.into());
+        Self::connect(Backend::Sqlite, pool, &url, location, presences).await
     }
 
     /// A store that lasts as long as this value and its clones.
@@ -104,8 +106,8 @@ impl Store {
             .idle_timeout(None)
             .max_lifetime(None);
         let url = Url::parse("sqlite::memory:").map_err(|cause| Error::Url(cause.to_string()))?;
-        let folder = std::env::temp_dir();
-        Self::connect(Backend::Sqlite, pool, &url, "memory".to_owned(), folder).await
+        let presences = Presences::Memory(Arc::default());
+        Self::connect(Backend::Sqlite, pool, &url, "memory".to_owned(), presences).await
     }
 
     async fn postgres(url: Url) -> Result<Self> {
@@ -113,8 +115,8 @@ impl Store {
         let pool = AnyPoolOptions::new()
             .max_connections(MAX_CONNECTIONS)
             .idle_timeout(Duration::from_secs(60));
-        let folder = std::env::temp_dir();
-        Self::connect(Backend::Postgres, pool, &url, location, folder).await
+        let presences = Presences::Folder(std::env::temp_dir().into());
+        Self::connect(Backend::Postgres, pool, &url, location, presences).await
     }
 
     async fn connect(
@@ -122,7 +124,7 @@ impl Store {
         pool: AnyPoolOptions,
         url: &Url,
         location: String,
-        presence_folder: PathBuf,
+        presences: Presences,
     ) -> Result<Self> {
         let failed = |cause: String| Error::Open {
             location: location.clone(),
@@ -147,7 +149,7 @@ impl Store {
         let store = Self {
             pool,
             backend,
-            presence_folder: presence_folder.into(),
+            presences,
             location: location.as_str().into(),
         };
         store.migrate().await.map_err(|error| match error {

@@ -7,6 +7,7 @@ use kakehi_job::{Job, JobFile, Parameters, Schedule, Slot, Window, describe_time
 use kakehi_state::{Cursor, JobText, NewRun, RunKind};
 use serde::Serialize;
 
+use crate::scheduler::handed_job;
 use crate::{Error, Home, Result};
 
 /// How many cycles a changed schedule is searched for the place where the old one stopped. A
@@ -244,7 +245,8 @@ impl Home {
     /// the published text counts as that version, and has its parameters.
     pub async fn find_job(&self, argument: &Path, parameters: &Parameters) -> Result<JobVersion> {
         let name = argument.to_string_lossy();
-        let is_name = !argument.is_file()
+        let is_name = handed_job().is_none()
+            && !argument.is_file()
             && (argument.extension().is_none() || self.store().await?.job(&name).await?.is_some());
         let mut job = match is_name {
             true => self.published(&name).await?,

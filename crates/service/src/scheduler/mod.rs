@@ -26,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::catalog::Catalog;
 pub use self::child::follow_scheduler;
+pub(crate) use self::child::handed_job;
 pub(crate) use self::template::check_webhooks;
 use crate::published::{millis, now};
 use crate::{Error, Home, Result};

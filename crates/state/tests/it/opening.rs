@@ -87,3 +87,10 @@ async fn stores_in_memory_share_nothing() {
     assert!(other.holder("job").await.unwrap().is_none());
     lease.release().await;
 }
+
+#[tokio::test]
+async fn a_dropped_lease_of_a_store_in_memory_is_free_at_once() {
+    let store = Store::memory().await.unwrap();
+    drop(store.lock("job", std::time::Duration::ZERO).await.unwrap());
+    assert!(store.holder("job").await.unwrap().is_none());
+}

@@ -190,6 +190,40 @@ fn a_stopped_run_stays_stopped_and_a_shutdown_puts_a_run_back() {
 }
 
 #[test]
+fn killed_schedulers_and_runs_leave_no_temporary_file() {
+    let (scene, proxy) = behind_proxy(9);
+    // More than a pipe holds.
+    let job = std::fs::read_to_string(scene.home.path().join("job.toml")).unwrap();
+    let comment = "# 筧\n".repeat(50_000);
+    scene.home.write("job.toml", comment + &job);
+    scene.publish_from(9);
+    let temporary = tempfile::tempdir().unwrap();
+    let variables = [("TMPDIR", temporary.path().to_str().unwrap())];
+
+    proxy.stall();
+    let server = scene.serve_with(&variables);
+    wait_for("the run's process", || {
+        let log = scene
+            .ask("runs list")
+            .first()
+            .map(|_| scene.ask("runs show 1"))?;
+        log[0]["log"].as_str()?.contains("started").then_some(())
+    });
+    drop(server);
+    proxy.heal();
+
+    let trial = scene.program(&format!("sync job.toml --trial --at {}", time(10)));
+    let trial = trial.env("TMPDIR", temporary.path());
+    let ended = trial.env("KAKEHI_FAILPOINT", "staged").run();
+    assert!(ended.signal.is_some(), "{ended}");
+
+    let _server = scene.serve_with(&variables);
+    scene.until_runs("succeeded");
+    assert_eq!(scene.rows(), "09: 9");
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_paused_job_runs_only_what_is_asked_for() {
     let scene = hourly(Scene::new(1), 10);
     scene.send([event(0, "09:00"), event(1, "10:00")]);

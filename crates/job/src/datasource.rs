@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::secret::is_sensitive;
+use crate::secret::{has_login, is_sensitive};
 use crate::{Secret, Seek};
 
 /// The data source that needs no definition: Delta Lake tables in the home's `warehouse` folder.
@@ -122,11 +122,15 @@ impl DataSource {
     pub fn has_inline_secrets(&self) -> bool {
         match self {
             Self::Kafka(kafka) => kafka.has_inline_secrets(),
-            Self::Delta(delta) => any_inline(&[
-                &delta.access_key_id,
-                &delta.secret_access_key,
-                &delta.session_token,
-            ]),
+            Self::Delta(delta) => {
+                has_login(&delta.url)
+                    || delta.endpoint.as_deref().is_some_and(has_login)
+                    || any_inline(&[
+                        &delta.access_key_id,
+                        &delta.secret_access_key,
+                        &delta.session_token,
+                    ])
+            }
             Self::MaxCompute(odps) => any_inline(&[
                 &odps.access_key_id,
                 &odps.access_key_secret,
@@ -142,7 +146,9 @@ impl KafkaSource {
         self.settings
             .iter()
             .any(|(name, value)| value.is_inline() && is_sensitive(name))
-            || registry.any(|registry| any_inline(&[&registry.password, &registry.token]))
+            || registry.any(|registry| {
+                has_login(&registry.url) || any_inline(&[&registry.password, &registry.token])
+            })
     }
 }
 

@@ -158,9 +158,13 @@ impl Node {
         }
     }
 
-    /// Whether this text, under that key, is a credential and not a parameter that stands for one.
+    /// Whether this value, under that key, is a credential and not a parameter that stands for one.
     pub(crate) fn is_credential(&self, key: &str) -> bool {
         let is_parameter = |text: &str| text.starts_with("${") && text.ends_with('}');
-        matches!(&self.value, Value::Text(text) if is_sensitive(key) && !is_parameter(text))
+        match &self.value {
+            Value::Text(text) => is_sensitive(key) && !is_parameter(text),
+            Value::Integer(_) => is_sensitive(key),
+            _ => false,
+        }
     }
 }

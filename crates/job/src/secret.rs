@@ -51,6 +51,15 @@ pub fn is_sensitive(name: &str) -> bool {
     MARKS.iter().any(|mark| name.contains(mark))
 }
 
+/// Whether a URL, or one of several, has a user name or a password before its host.
+pub(crate) fn has_login(urls: &str) -> bool {
+    let mut authorities = urls
+        .split("://")
+        .skip(1)
+        .filter_map(|rest| rest.split('/').next());
+    authorities.any(|authority| authority.contains('@'))
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Reference {

@@ -10,7 +10,7 @@ use crate::document::{Node, Value};
 use crate::error::offer;
 use crate::{
     Connect, DataSource, Destination, Dirty, DirtyLimit, End, Error, ErrorKind, Job, KafkaSource,
-    LOCAL, Mode, Parameters, Source, Speed, Start, is_sensitive,
+    LOCAL, Mode, Parameters, Source, Speed, Start,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -283,7 +283,7 @@ impl JobFile {
 
 /// Errors about parameters quote their text, which under these keys may be part of a password.
 fn discreet(error: Error, key: &str, node: &Node) -> Error {
-    if !is_sensitive(key) || !node.is_credential(key) {
+    if !node.is_credential(key) {
         return error;
     }
     let message = format!(

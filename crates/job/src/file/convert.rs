@@ -1,11 +1,14 @@
 //! A job in TOML's spelling, whichever it was written in.
 
 use super::JobFile;
-use crate::document::{Node, Value};
+use crate::document::{Entry, Node, Value};
+use crate::secret::{has_login, is_sensitive};
 use crate::{Error, Parameters, Webhook, describe_zone};
 
 /// Where a job can hold credentials.
 const CONNECTIONS: [&str; 2] = ["source", "destination"];
+/// Keyed by the record's own field names, which may be anything.
+const FILTER: &str = "where";
 
 impl JobFile {
     /// This job with the schedule that DataWorks keeps apart from the job file.
@@ -47,10 +50,11 @@ impl JobFile {
         self.without_credentials().1
     }
 
-    /// Whether the file's own text holds a credential, and so must not be stored.
+    /// Whether the file holds a credential, or takes one from a parameter, and so must not be
+    /// stored with its parameters.
     pub fn has_inline_secrets(&self) -> bool {
-        !self.credential_variables().is_empty()
-            || self.webhooks().iter().any(Webhook::has_inline_secrets)
+        let mut connections = CONNECTIONS.iter().filter_map(|name| self.0.root.get(name));
+        connections.any(holds_secret) || self.webhooks().iter().any(Webhook::has_inline_secrets)
     }
 
     fn without_credentials(&self) -> (Node, Vec<String>) {
@@ -68,12 +72,22 @@ impl JobFile {
     }
 }
 
+fn holds_secret(section: &Node) -> bool {
+    let mut entries = section.entries().iter().filter(|entry| entry.key != FILTER);
+    entries.any(|Entry { key, node, .. }| match &node.value {
+        Value::Text(text) if key.ends_with("url") || key.ends_with("endpoint") => {
+            is_sensitive(key) || has_login(text)
+        }
+        Value::Text(_) | Value::Integer(_) => is_sensitive(key),
+        _ => holds_secret(node),
+    })
+}
+
 fn hide_credentials(section: &mut Node, variables: &mut Vec<String>) {
     let Value::Table(entries) = &mut section.value else {
         return;
     };
-    // `where` is keyed by the record's own field names, which may be anything.
-    for entry in entries.iter_mut().filter(|entry| entry.key != "where") {
+    for entry in entries.iter_mut().filter(|entry| entry.key != FILTER) {
         if entry.node.is_credential(&entry.key) {
             let variable = variable_for(&entry.key);
             entry.node = Node::table();

@@ -229,3 +229,29 @@ fn no_error_or_output_shows_a_credential() {
     assert!(hook("https://hooks.example/robot/send?access_token=1").has_inline_secrets());
     assert!(!hook("http://localhost:9000/alerts").has_inline_secrets());
 }
+
+#[test]
+fn a_credential_is_known_as_a_number_as_a_parameter_and_in_a_url() {
+    let with = |key: &str| parse(&JOB.replace("topic =", &format!("{key}\ntopic ="))).unwrap();
+    let number = "settings = { 'ssl.key.password' = 271828 }";
+    assert!(!with(number).to_toml().contains("271828"));
+
+    let mut given = hour_nine();
+    given.insert("p".to_owned(), "hunter2".to_owned());
+    for (key, is_secret) in [
+        (number, true),
+        ("settings = { 'ssl.key.password' = '${p}' }", true),
+        (
+            "registry = { url = 'http://a:8081,http://me:hunter2@b:8081' }",
+            true,
+        ),
+        ("registry = { url = 'http://a:8081/@team' }", false),
+        ("settings = { 'fetch.min.bytes' = 1 }", false),
+        ("where = { token = 7 }", false),
+    ] {
+        let file = with(key);
+        let job = file.resolve(&given, None).unwrap();
+        assert_eq!(file.has_inline_secrets(), is_secret, "{key}");
+        assert_eq!(job.has_inline_secrets(), is_secret, "{key}");
+    }
+}

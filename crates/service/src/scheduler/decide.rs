@@ -48,7 +48,8 @@ pub(super) fn pick(mut queue: Vec<Candidate>, free: usize) -> Vec<Run> {
     queue.retain(|(waiting, job)| {
         let schedule = job.as_ref().and_then(|job| job.file.schedule());
         let in_order = schedule.is_some_and(|schedule| schedule.wait_for_previous);
-        let behind = in_order && waiting.oldest_owed < waiting.run.scheduled_at;
+        let is_earlier = |owed| Some(owed) < waiting.run.scheduled_at;
+        let behind = in_order && waiting.oldest_owed.is_some_and(is_earlier);
         let held = waiting.run.kind == RunKind::Scheduled && (waiting.paused || behind);
         !held && !waiting.busy
     });

@@ -241,6 +241,13 @@ fn a_job_may_wait_for_its_previous_cycle() {
 }
 
 #[test]
+fn a_run_whose_cycle_was_loaded_meanwhile_waits_for_nothing() {
+    let mut run = queued(1, "a", 1, &job("every = '1h'\nwait_for_previous = true"));
+    run.0.oldest_owed = None;
+    assert_eq!(picked(&[run], 1), [1]);
+}
+
+#[test]
 fn a_waiting_run_takes_a_new_version_that_keeps_its_window() {
     let version = |schedule| {
         let newer = JobVersion {

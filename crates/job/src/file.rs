@@ -19,8 +19,7 @@ use self::build::Purpose;
 use crate::document::{Node, decode};
 use crate::error::Text;
 use crate::{
-    Config, Error, ErrorKind, Job, Parameters, Schedule, Webhook, Window, dataworks, parse_time,
-    parse_zone,
+    Config, Error, ErrorKind, Job, Parameters, Schedule, Webhook, dataworks, parse_time, parse_zone,
 };
 
 #[derive(Clone)]
@@ -135,16 +134,6 @@ impl JobFile {
     /// statements whose parameters have no value are placeholders.
     pub fn definition(&self, parameters: &Parameters) -> Result<Job, Error> {
         self.build(parameters, None, Purpose::Definition)
-    }
-
-    /// Every scheduled run whose window lies inside `span`, in order.
-    pub fn windows(
-        &self,
-        parameters: &Parameters,
-        span: Window,
-    ) -> Result<Vec<(Timestamp, Job)>, Error> {
-        let job = |slot: Slot| Ok((slot.at, self.resolve(parameters, Some(slot.at))?));
-        self.slots(parameters, span)?.into_iter().map(job).collect()
     }
 }
 

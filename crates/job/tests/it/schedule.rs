@@ -262,11 +262,11 @@ fn a_schedule_that_does_not_tile_is_refused_unless_it_means_to() {
 fn a_backfill_needs_a_window_that_moves() {
     let file = scheduled("UTC", "every = '1h'");
     let day = span(&file, "2027-01-02T00:30", "2027-01-03");
-    assert_eq!(file.windows(NONE, day).unwrap().len(), 23);
+    assert_eq!(file.slots(NONE, day).unwrap().len(), 23);
     let fixed = parameters(&[
         ("startTime", "20270102090000"),
         ("endTime", "20270102100000"),
     ]);
-    assert_refused(file.windows(&fixed, day), "does not move");
-    assert_refused(parse(JOB).unwrap().windows(NONE, day), "has no schedule");
+    assert_refused(file.slots(&fixed, day), "does not move");
+    assert_refused(parse(JOB).unwrap().slots(NONE, day), "has no schedule");
 }

@@ -18,9 +18,9 @@ impl Home {
         span: Window,
         options: &SyncOptions,
     ) -> Result<Backfill> {
-        let (times, jobs): (Vec<_>, Vec<_>) = job.windows(span)?.into_iter().unzip();
-        let cycles = times.iter().map(|at| job.cycle(at.as_millisecond()));
-        let cycles = cycles.collect::<Result<Vec<_>>>()?;
+        let cycles = job.cycles_inside(span)?;
+        let jobs = cycles.iter().map(|cycle| job.resolve(Some(cycle.at)));
+        let jobs = jobs.collect::<Result<Vec<_>>>()?;
         let times: HashMap<_, _> = cycles
             .iter()
             .map(|cycle| (cycle.window, cycle.at))

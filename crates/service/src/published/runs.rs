@@ -97,7 +97,8 @@ impl Home {
     /// Queues one pass that loads every window of a published job inside `span`.
     pub async fn start_backfill(&self, name: &str, span: Window) -> Result<i64> {
         let job = self.published(name).await?;
-        job.windows(span)?;
+        // One cycle shows that the job resolves. All of them could take the server's memory.
+        job.resolve(job.cycles_inside(span)?.first().map(|cycle| cycle.at))?;
         self.enqueue(job.run(RunKind::Backfill, None, Some(span)))
             .await
     }

@@ -165,17 +165,17 @@ impl JobVersion {
     }
 
     /// The cycles whose windows lie inside `span`, of which there must be one.
-    pub(super) fn windows(&self, span: Window) -> Result<Vec<(Timestamp, Job)>> {
+    pub(super) fn cycles_inside(&self, span: Window) -> Result<Vec<Occurrence>> {
         let cycle = &self.schedule()?.cycle;
-        let windows = self.file.windows(&self.text.parameters, span)?;
-        if windows.is_empty() {
+        let slots = self.file.slots(&self.text.parameters, span)?;
+        if slots.is_empty() {
             return Err(Error::usage(format!(
                 "no whole window of {} ({cycle}) lies inside {}; widen --from and --to",
                 self.name(),
                 span.describe(self.file.timezone())
             )));
         }
-        Ok(windows)
+        Ok(slots.into_iter().map(Occurrence::from).collect())
     }
 
     /// A run of this text. The state keeps no credential, so a text that holds one is left out.

@@ -55,7 +55,7 @@ impl Home {
         &self.config
     }
 
-    pub fn state_folder(&self) -> PathBuf {
+    pub(crate) fn state_folder(&self) -> PathBuf {
         self.path.join(".kakehi")
     }
 
@@ -69,7 +69,7 @@ impl Home {
         self.store.get_or_try_init(open).await.cloned()
     }
 
-    pub fn secret(&self, secret: &Secret) -> Result<SecretString> {
+    pub(crate) fn secret(&self, secret: &Secret) -> Result<SecretString> {
         match secret {
             Secret::Inline(text) => Ok(text.clone()),
             // The error's own text would quote a value that is not Unicode.
@@ -97,7 +97,7 @@ impl Home {
     }
 
     /// A data source of `kakehi.toml`.
-    pub fn datasource(&self, name: &str) -> Result<&DataSource> {
+    pub(crate) fn datasource(&self, name: &str) -> Result<&DataSource> {
         let sources = &self.config.datasources;
         sources.get(name).ok_or_else(|| {
             let advice = did_you_mean(name, sources.keys().map(String::as_str))
@@ -110,7 +110,7 @@ impl Home {
         })
     }
 
-    pub fn kafka_source<'a>(
+    pub(crate) fn kafka_source<'a>(
         &'a self,
         cluster: &'a Connect<KafkaSource>,
     ) -> Result<&'a KafkaSource> {
@@ -126,7 +126,7 @@ impl Home {
         }
     }
 
-    pub fn kafka(&self, cluster: &Connect<KafkaSource>) -> Result<Connection> {
+    pub(crate) fn kafka(&self, cluster: &Connect<KafkaSource>) -> Result<Connection> {
         let source = self.kafka_source(cluster)?;
         let origin = match cluster {
             Connect::Inline(_) => "the job".to_owned(),
@@ -145,7 +145,7 @@ impl Home {
         Ok(Connection::for_reading(&properties)?)
     }
 
-    pub async fn topic(&self, job: &Job) -> Result<Arc<Topic>> {
+    pub(crate) async fn topic(&self, job: &Job) -> Result<Arc<Topic>> {
         let connection = self.kafka(&job.source.cluster)?;
         let (name, timeout) = (job.source.topic.clone(), job.source.timeout);
         let open = move || Topic::open(&connection, &name, timeout);

@@ -36,7 +36,7 @@ pub use kakehi_sync::{
     Backfill, ChangedPartition, Difference, Options as SyncOptions, Progress, Purge, Purged,
     ReasonCount, Replayed, Reset, Skipped, Snapshot, Span, Status, Summary, Verdict,
 };
-pub use ledger::LoadedWindow;
+
 pub use preview::{Preview, PreviewColumn, PreviewCounts, PreviewDirty, PreviewOptions};
 pub use published::*;
 pub use scheduler::{Scheduler, SchedulerOptions, follow_scheduler};

@@ -27,16 +27,6 @@ pub struct PreviewOptions {
     pub newest: bool,
 }
 
-impl Default for PreviewOptions {
-    fn default() -> Self {
-        Self {
-            records: 1000,
-            rows: 10,
-            newest: false,
-        }
-    }
-}
-
 #[derive(Debug, Serialize)]
 pub struct Preview {
     pub topic: String,

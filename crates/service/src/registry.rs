@@ -27,7 +27,7 @@ const MOST_REFERENCES: usize = 1000;
 
 impl Home {
     /// The result blocks when it is asked: use it, and extractors, away from async tasks.
-    pub fn schemas(&self, job: &Job) -> Result<Arc<dyn Schemas>> {
+    pub(crate) fn schemas(&self, job: &Job) -> Result<Arc<dyn Schemas>> {
         self.schemas_of(&job.source.cluster)
     }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Home, Result};
 
 /// Every worker reads the whole plan, which grows with its shards.
-pub const MOST_SHARDS: usize = 100_000;
+const MOST_SHARDS: usize = 100_000;
 
 /// The steps of one sync must be run by the same release.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -17,7 +17,7 @@ impl Home {
 
     /// `runs` are one job's, for one window after another. `on_window` hears of each as it is
     /// committed. A window that is refused is skipped, and named in the result.
-    pub async fn backfill(
+    pub(crate) async fn backfill(
         &self,
         runs: &[Job],
         options: &Options,
@@ -34,11 +34,7 @@ impl Home {
     }
 
     /// A window that differs is a verdict, not an error.
-    pub async fn verify(&self, job: &Job) -> Result<Verdict> {
-        self.verify_with(job, &Options::default()).await
-    }
-
-    pub async fn verify_with(&self, job: &Job, options: &Options) -> Result<Verdict> {
+    pub async fn verify(&self, job: &Job, options: &Options) -> Result<Verdict> {
         let (engine, store) = self.connect(job, options).await?;
         Ok(engine.verify(&store, job).await?)
     }

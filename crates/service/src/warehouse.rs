@@ -11,7 +11,10 @@ use url::Url;
 use crate::{Error, Home, Result};
 
 impl Home {
-    pub fn warehouse(&self, destination: &Connect<DataSource>) -> Result<Arc<dyn Warehouse>> {
+    pub(crate) fn warehouse(
+        &self,
+        destination: &Connect<DataSource>,
+    ) -> Result<Arc<dyn Warehouse>> {
         match self.destination(destination)? {
             DataSource::Delta(source) => Ok(Arc::new(self.delta(&source)?)),
             DataSource::MaxCompute(source) => {

@@ -128,21 +128,6 @@ impl Store {
         let key = |(job, destination)| LedgerKey { job, destination };
         Ok(keys.into_iter().map(key).collect())
     }
-
-    /// Every destination that the job has a ledger for.
-    pub async fn ledgers(&self, job: &str) -> Result<Vec<LedgerKey>> {
-        let destinations: Vec<String> = sqlx::query_scalar(
-            "SELECT destination FROM kakehi_ledgers WHERE job = $1 ORDER BY destination",
-        )
-        .bind(job)
-        .fetch_all(&self.pool)
-        .await?;
-        let key = |destination| LedgerKey {
-            job: job.to_owned(),
-            destination,
-        };
-        Ok(destinations.into_iter().map(key).collect())
-    }
 }
 
 async fn apply(transaction: &mut Transaction, key: &LedgerKey, change: &EntryChange) -> Result<()> {

@@ -152,7 +152,7 @@ async fn verify(
     let job = job
         .file
         .resolve(&job.text.parameters, Some(instant(cycle.at)?))?;
-    Ok(Json(home.verify(&job).await?))
+    Ok(Json(home.verify(&job, &SyncOptions::default()).await?))
 }
 
 async fn replay(State(home): State<Home>, Path(name): Name) -> Answer<Replayed> {

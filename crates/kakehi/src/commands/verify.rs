@@ -27,12 +27,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
     let (job, options) = (args.run.resolve(&home)?, SyncOptions::default());
-    let verdict = watch(
-        &options.progress,
-        Style::Bar,
-        home.verify_with(&job, &options),
-    )
-    .await?;
+    let verdict = watch(&options.progress, Style::Bar, home.verify(&job, &options)).await?;
     if args.json {
         output::json(&verdict)?;
     } else {

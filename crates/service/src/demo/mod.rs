@@ -78,10 +78,6 @@ impl Demo {
         &self.home
     }
 
-    pub fn job(&self) -> &JobFile {
-        &self.job
-    }
-
     /// Sends `count` orders stamped inside `span`. Some are out of order, and one is dirty.
     pub async fn send_history(&mut self, span: Window, count: usize) -> Result<()> {
         let records = self.shop.history(span, count);

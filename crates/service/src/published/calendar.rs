@@ -5,10 +5,11 @@ use std::collections::HashMap;
 
 use kakehi_job::Window;
 use kakehi_state::{Run, RunKind, RunStatus, Tally};
+use kakehi_sync::{Coverage, Load};
 use serde::Serialize;
 
 use super::{JobVersion, Occurrence, now};
-use crate::{Error, Home, LoadedWindow, Result};
+use crate::{Error, Home, Result};
 
 const MOST_WINDOWS: usize = 10_000;
 
@@ -95,11 +96,11 @@ impl Home {
         let has_ledger = resolved.ledger && first.window.is_some();
         let mut ledger = HashMap::new();
         if has_ledger {
-            let loaded = self.loaded_windows(&resolved, Some(span)).await?;
+            let loaded = self.loaded_windows(&resolved, span).await?;
             ledger.extend(
                 loaded
                     .into_iter()
-                    .map(|loaded| (Some(loaded.window), loaded)),
+                    .map(|load| (Some(load.region.span), load)),
             );
         }
 
@@ -119,14 +120,17 @@ impl Home {
     }
 }
 
-fn from_ledger(loaded: &LoadedWindow) -> (Tally, Option<String>) {
+/// With a reason when the window can never become complete.
+fn from_ledger(load: &Load) -> (Tally, Option<String>) {
     let tally = Tally {
-        rows: loaded.rows as i64,
-        dirty: loaded.dirty as i64,
-        late: loaded.late as i64,
-        complete: loaded.complete,
+        rows: load.rows as i64,
+        dirty: load.dirty as i64,
+        late: load.late as i64,
+        complete: load.coverage == Coverage::Complete,
     };
-    (tally, loaded.reason.clone())
+    let why = load.coverage.why_incomplete();
+    let lost = why.filter(|_| load.coverage == Coverage::Lost);
+    (tally, lost.map(str::to_owned))
 }
 
 fn judge(

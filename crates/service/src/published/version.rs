@@ -220,7 +220,7 @@ impl Home {
         })
     }
 
-    pub fn read_job(&self, path: &Path, parameters: &Parameters) -> Result<JobVersion> {
+    pub(crate) fn read_job(&self, path: &Path, parameters: &Parameters) -> Result<JobVersion> {
         let file = self.job_file(path)?;
         let text = JobText {
             file_name: path.display().to_string(),

@@ -45,15 +45,6 @@ pub struct SchedulerOptions {
     pub keep_runs: Duration,
 }
 
-impl Default for SchedulerOptions {
-    fn default() -> Self {
-        Self {
-            slots: 4,
-            keep_runs: Duration::from_secs(90 * 24 * 60 * 60),
-        }
-    }
-}
-
 pub struct Scheduler {
     home: Home,
     options: SchedulerOptions,

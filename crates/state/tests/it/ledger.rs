@@ -72,8 +72,7 @@ async fn a_ledger_is_read_back_by_span(database: Database) {
         [20]
     );
     assert_eq!(entries(Note, None).await, [8]);
-    assert_eq!(store.ledgers("orders").await.unwrap(), [key]);
-    assert_eq!(store.ledgers("other").await.unwrap(), []);
+    assert_eq!(store.all_ledgers().await.unwrap(), [key]);
 }
 
 async fn a_held_lock_names_its_holder(database: Database) {

@@ -10,7 +10,7 @@ mod sql;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use jiff::Timestamp;
+
 use kakehi_service::{Error, Home};
 use serde_json::json;
 
@@ -43,8 +43,4 @@ impl IntoResponse for Failure {
         };
         (status, Json(json!({ "message": self.0.to_string() }))).into_response()
     }
-}
-
-fn instant(millis: i64) -> Result<Timestamp, Error> {
-    Timestamp::from_millisecond(millis).map_err(Error::usage)
 }

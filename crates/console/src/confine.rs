@@ -2,6 +2,7 @@
 //! configured, but cannot name the server's files or environment, or another address.
 
 use kakehi_job::JobFile;
+use serde::Serialize;
 use toml_edit::{Document, Item};
 
 /// A section, its keys, and what they would reach.
@@ -24,16 +25,17 @@ const REFUSED: [(&str, &[&str], &str); 4] = [
     ("", &["webhooks"], "put webhooks in kakehi.toml"),
 ];
 
-#[derive(Debug)]
-pub(crate) struct Refusal {
+/// What is wrong with a draft, for the editor to point at.
+#[derive(Debug, Serialize)]
+pub(crate) struct Problem {
     pub(crate) message: String,
     pub(crate) line: Option<usize>,
 }
 
 /// Parameters fill values and never add keys, so what passes here is safe under any of them.
-pub(crate) fn check(file: &JobFile) -> Result<(), Refusal> {
+pub(crate) fn check(file: &JobFile) -> Result<(), Problem> {
     let text = file.text();
-    let document = Document::parse(text).map_err(|_| Refusal {
+    let document = Document::parse(text).map_err(|_| Problem {
         message: "the console takes TOML jobs; paste a JSON job into its editor to convert it"
             .into(),
         line: None,
@@ -42,7 +44,7 @@ pub(crate) fn check(file: &JobFile) -> Result<(), Refusal> {
         "" => document.get(key),
         _ => document.get(section)?.get(key),
     };
-    let refuse = |key: &str, item: &Item, advice: &str| Refusal {
+    let refuse = |key: &str, item: &Item, advice: &str| Problem {
         message: format!(
             "`{key}` is not allowed in a job made in the console: {advice}, or publish the job \
              with `kakehi publish`"
@@ -74,7 +76,7 @@ mod tests {
 
     use super::*;
 
-    fn verdict(source: &str, destination: &str, rest: &str) -> Result<(), Refusal> {
+    fn verdict(source: &str, destination: &str, rest: &str) -> Result<(), Problem> {
         let text = format!(
             "[source]\n{source}\ntopic = 't'\nstart = 'resume'\nend = 'latest'\n\
              [destination]\n{destination}\ntable = 't'\n[columns]\na = 'a'\n{rest}"

@@ -37,6 +37,11 @@ impl Config {
             webhooks: root.or_default("webhooks")?,
         })
     }
+
+    /// The zone of a job that names none. Never the host's.
+    pub fn zone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or(TimeZone::UTC)
+    }
 }
 
 impl DataSource {

@@ -163,7 +163,7 @@ pub fn did_you_mean<'a>(written: &str, names: impl IntoIterator<Item = &'a str>)
 }
 
 /// What to say after an unknown name: the nearest one, or else all of them.
-pub(crate) fn offer<'a>(written: &str, names: impl IntoIterator<Item = &'a str> + Clone) -> String {
+pub fn offer<'a>(written: &str, names: impl IntoIterator<Item = &'a str> + Clone) -> String {
     const MOST: usize = 40;
     did_you_mean(written, names.clone()).unwrap_or_else(|| {
         let listed: Vec<&str> = names.into_iter().take(MOST).collect();

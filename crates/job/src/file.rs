@@ -68,7 +68,7 @@ impl JobFile {
         root.check_keys(KEYS)?;
         let zone = match root.get("timezone") {
             Some(zone) => zone.parse(parse_zone)?,
-            None => config.timezone.clone().unwrap_or(TimeZone::UTC),
+            None => config.zone(),
         };
         let schedule = root.get("schedule").map(|node| Schedule::read(node, &zone));
         let file = Self(Arc::new(Parsed {

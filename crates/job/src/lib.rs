@@ -27,7 +27,7 @@ pub use config::Config;
 pub use datasource::{
     Compression, Connect, DataSource, DeltaSource, KafkaSource, LOCAL, MaxComputeSource, Registry,
 };
-pub use error::{Error, ErrorKind, Place, did_you_mean};
+pub use error::{Error, ErrorKind, Place, did_you_mean, offer};
 pub use field::*;
 pub use file::{JobFile, Slot};
 pub use job::{

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kakehi_job::{Job, JobFile, Parameters, parse_parameters};
 use kakehi_service::{Home, JobVersion, Result, SyncOptions};
 
@@ -71,8 +72,12 @@ impl JobArgs {
 impl RunArgs {
     pub fn resolve(&self, home: &Home) -> Result<Job> {
         let (file, parameters) = self.job.read(home)?;
-        let at = self.at.as_deref().map(|at| file.time(at)).transpose()?;
-        Ok(file.resolve(&parameters, at)?)
+        Ok(file.resolve(&parameters, self.time(&file)?)?)
+    }
+
+    /// `--at`, in the job's zone.
+    pub fn time(&self, file: &JobFile) -> Result<Option<Timestamp>> {
+        Ok(self.at.as_deref().map(|at| file.time(at)).transpose()?)
     }
 }
 

@@ -13,7 +13,12 @@ pub fn line(text: impl Display) -> Result<()> {
 
 /// Prints whole lines, and says whether anybody is still reading.
 pub fn bytes(lines: &[u8]) -> Result<bool> {
-    match std::io::stdout().write_all(lines) {
+    is_read(std::io::stdout().write_all(lines))
+}
+
+/// Whether a write to standard output still found a reader.
+pub fn is_read(written: std::io::Result<()>) -> Result<bool> {
+    match written {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(Error::failed(format!(

@@ -1,7 +1,9 @@
 //! A run's summary, for people.
 
+use std::fmt::{self, Display};
+
 use indicatif::{HumanBytes, HumanCount};
-use kakehi_service::{Result, Summary};
+use kakehi_service::{ChangedPartition, Result, Summary};
 
 use crate::output;
 
@@ -34,117 +36,109 @@ pub fn count(number: u64, noun: &str) -> String {
     )
 }
 
-pub fn describe(summary: &Summary) -> String {
-    let place = format!("{} {}", summary.table, summary.partition);
-    let mut lines = vec![format!(
+/// A headline, with labelled lines below it.
+pub struct Details(String);
+
+impl Details {
+    pub fn under(headline: String) -> Self {
+        Self(headline)
+    }
+
+    pub fn add(&mut self, label: &str, text: impl Display) {
+        self.0 += &format!("\n  {label:<11}{text}");
+    }
+
+    /// "3 records", and then `rest`. Nothing is added for none.
+    pub fn add_count(&mut self, label: &str, number: u64, noun: &str, rest: &str) {
+        if number > 0 {
+            self.add(label, count(number, noun) + rest);
+        }
+    }
+
+    pub fn add_read(&mut self, records: u64, bytes: u64) {
+        let (records, bytes) = (count(records, "record"), HumanBytes(bytes));
+        self.add("read", format!("{records}, {bytes}"));
+    }
+}
+
+impl Display for Details {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&output::printable(&self.0))
+    }
+}
+
+/// "orders pt=09", or only the table where it has no partitions.
+pub fn place(table: &str, partition: impl Display) -> String {
+    format!("{table} {partition}").trim_end().to_owned()
+}
+
+pub fn describe(summary: &Summary) -> Details {
+    let mut details = Details::under(format!(
         "Loaded {} into {} in {:.2} s",
         count(summary.rows, "row"),
-        place.trim_end(),
+        place(&summary.table, &summary.partition),
         summary.seconds
-    )];
-    let mut say = |label: &str, text: String| lines.push(format!("  {label:<11}{text}"));
+    ));
     if let Some(window) = &summary.window {
-        say("window", window.to_string());
+        details.add("window", window);
     }
-    say(
-        "read",
-        format!(
-            "{}, {}",
-            count(summary.records_read, "record"),
-            HumanBytes(summary.bytes_read)
-        ),
-    );
+    details.add_read(summary.records_read, summary.bytes_read);
     if let Some(why) = &summary.incomplete {
-        say("incomplete", why.clone());
+        details.add("incomplete", why);
     }
-    if summary.filtered > 0 {
-        say("filtered", count(summary.filtered, "record"));
+    details.add_count("filtered", summary.filtered, "record", "");
+    let kept = format!(", kept in {}__dirty", summary.table);
+    details.add_count("dirty", summary.dirty, "record", &kept);
+    for record in &summary.first_dirty {
+        details.add("", record);
     }
-    if summary.dirty > 0 {
-        say(
-            "dirty",
-            format!(
-                "{}, kept in {}__dirty",
-                count(summary.dirty, "record"),
-                summary.table
-            ),
-        );
+    let (added, unloaded) = (
+        ", added to windows loaded earlier",
+        " of windows not loaded yet",
+    );
+    details.add_count("late", summary.late, "record", added);
+    details.add_count("waiting", summary.waiting, "record", unloaded);
+    add_changes(&mut details, summary);
+    for gap in summary.lost.iter().take(MOST_NAMED) {
+        details.add("lost", format!("partition {gap}"));
     }
-    summary
-        .first_dirty
-        .iter()
-        .for_each(|record| say("", record.to_string()));
-    if summary.late > 0 {
-        say(
-            "late",
-            format!(
-                "{}, added to windows loaded earlier",
-                count(summary.late, "record")
-            ),
-        );
+    if !summary.unmatched_paths.is_empty() {
+        details.add("no match", summary.unmatched_paths.join(", "));
     }
-    if summary.waiting > 0 {
-        say(
-            "waiting",
-            format!(
-                "{} of windows not loaded yet",
-                count(summary.waiting, "record")
-            ),
-        );
+    if !summary.unmapped_fields.is_empty() {
+        details.add("not mapped", summary.unmapped_fields.join(", "));
     }
-    let is_news = |changed: &&kakehi_service::ChangedPartition| {
+    for notice in &summary.notices {
+        details.add("note", notice);
+    }
+    details
+}
+
+/// What the run did beyond adding rows to its own partition.
+fn add_changes(details: &mut Details, summary: &Summary) {
+    let is_news = |changed: &&ChangedPartition| {
         changed.partition != summary.partition || changed.replaced.is_some()
     };
     let changed: Vec<_> = summary.partitions.iter().filter(is_news).collect();
     for changed in changed.iter().take(MOST_NAMED) {
-        let name = if changed.partition.is_empty() {
-            "the table"
-        } else {
-            &changed.partition
+        let name = match changed.partition.as_str() {
+            "" => "the table",
+            partition => partition,
         };
         let rows = count(changed.rows, "row");
-        say(
-            "changed",
-            match changed.replaced {
-                Some(before) => format!("{name}: {rows} in place of {}", HumanCount(before)),
-                None => format!("{name}: {rows} added"),
-            },
-        );
+        let text = match changed.replaced {
+            Some(before) => format!("{name}: {rows} in place of {}", HumanCount(before)),
+            None => format!("{name}: {rows} added"),
+        };
+        details.add("changed", text);
     }
-    if changed.len() > MOST_NAMED {
-        say(
-            "changed",
-            count((changed.len() - MOST_NAMED) as u64, "more partition"),
-        );
-    }
+    let others = changed.len().saturating_sub(MOST_NAMED);
+    details.add_count("changed", others as u64, "more partition", "");
     for load in summary.displaced.iter().take(MOST_NAMED) {
-        let what = load
-            .window
-            .as_ref()
-            .map_or("an earlier load".to_owned(), ToString::to_string);
-        say(
-            "displaced",
-            format!(
-                "{what} of {} is no longer loaded ({})",
-                load.partition,
-                count(load.rows, "row")
-            ),
-        );
+        let window = load.window.as_ref();
+        let what = window.map_or("an earlier load".to_owned(), ToString::to_string);
+        let (partition, rows) = (&load.partition, count(load.rows, "row"));
+        let text = format!("{what} of {partition} is no longer loaded ({rows})");
+        details.add("displaced", text);
     }
-    summary
-        .lost
-        .iter()
-        .take(MOST_NAMED)
-        .for_each(|gap| say("lost", format!("partition {gap}")));
-    if !summary.unmatched_paths.is_empty() {
-        say("no match", summary.unmatched_paths.join(", "));
-    }
-    if !summary.unmapped_fields.is_empty() {
-        say("not mapped", summary.unmapped_fields.join(", "));
-    }
-    summary
-        .notices
-        .iter()
-        .for_each(|notice| say("note", notice.clone()));
-    output::printable(&lines.join("\n"))
 }

@@ -5,10 +5,10 @@ use axum::routing::get;
 use axum::{Json, Router};
 use jiff::{SignedDuration, Timestamp};
 use kakehi_job::Window;
-use kakehi_service::{CalendarWindow, Error, Home};
+use kakehi_service::{CalendarWindow, Error, Home, instant};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, instant};
+use super::Answer;
 use crate::pages::Unit;
 
 pub(super) fn routes() -> Router<Home> {

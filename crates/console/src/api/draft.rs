@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use kakehi_job::{JobFile, Parameters, Slot, describe_zone};
 use kakehi_server::Caller;
 use kakehi_service::{
-    Error, Home, JobText, Preview, PreviewOptions, Publication, PublishOptions, Result,
+    Error, Home, JobText, Occurrence, Preview, PreviewOptions, Publication, PublishOptions, Result,
+    instant,
 };
 use serde::{Deserialize, Serialize};
 use toml_edit::DocumentMut;
 
-use super::{Answer, instant};
-use crate::confine;
+use super::Answer;
+use crate::confine::{self, Problem};
 use crate::edit::{Edit, tree};
 
 /// What errors call the text.
@@ -57,33 +58,10 @@ struct Revision {
     tree: serde_json::Value,
     problem: Option<Problem>,
     timezone: String,
-    next: Vec<Cycle>,
+    next: Vec<Occurrence>,
     /// What a trial would load, or why it cannot.
-    run: Option<Cycle>,
+    run: Option<Occurrence>,
     run_problem: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Problem {
-    message: String,
-    line: Option<usize>,
-}
-
-#[derive(Serialize)]
-struct Cycle {
-    at: i64,
-    window: Option<kakehi_job::Window>,
-    partition: String,
-}
-
-impl From<Slot> for Cycle {
-    fn from(slot: Slot) -> Self {
-        Self {
-            at: slot.at.as_millisecond(),
-            window: slot.window,
-            partition: slot.partition.to_string(),
-        }
-    }
 }
 
 impl Draft {
@@ -148,18 +126,14 @@ async fn revise(State(home): State<Home>, Json(mut draft): Json<Draft>) -> Answe
     let zone = revision.tree["timezone"]
         .as_str()
         .map(kakehi_job::parse_zone);
-    let zone = zone.and_then(Result::ok).or(home.config().timezone.clone());
-    revision.timezone = zone
-        .as_ref()
-        .map_or_else(|| "UTC".to_owned(), describe_zone);
+    let zone = zone.and_then(Result::ok).unwrap_or(home.config().zone());
+    revision.timezone = describe_zone(&zone);
 
     match draft.parse(&home) {
         Ok(file) => {
-            let refusal = confine::check(&file).err();
-            revision.problem =
-                refusal.map(|confine::Refusal { message, line }| Problem { message, line });
+            revision.problem = confine::check(&file).err();
             let next = slots_after(&file, Timestamp::now()).take(CYCLES_SHOWN);
-            revision.next = next.map(Cycle::from).collect();
+            revision.next = next.map(Occurrence::from).collect();
             let at = draft.scheduled_time(&file);
             match at.and_then(|at| Ok(file.slot(&draft.parameters, at)?)) {
                 Ok(slot) => revision.run = Some(slot.into()),

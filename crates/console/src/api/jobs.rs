@@ -6,10 +6,11 @@ use axum::{Json, Router};
 use kakehi_job::{Connect, Job, Window};
 use kakehi_service::{
     DirtyList, Home, JobStatus, Publication, Replayed, Result, SyncOptions, Verdict, Version,
+    instant,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, instant};
+use super::Answer;
 
 const DIRTY_RECORDS_SHOWN: usize = 50;
 

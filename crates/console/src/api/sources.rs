@@ -32,9 +32,8 @@ struct Reading {
 }
 
 async fn settings(State(home): State<Home>) -> Json<Settings> {
-    let zone = home.config().timezone.as_ref();
     Json(Settings {
-        timezone: zone.map_or_else(|| "UTC".to_owned(), describe_zone),
+        timezone: describe_zone(&home.config().zone()),
         sources: home.datasources(),
     })
 }

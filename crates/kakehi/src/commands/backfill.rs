@@ -1,6 +1,5 @@
 //! `kakehi backfill`
 
-use indicatif::HumanBytes;
 use kakehi_job::Window;
 use kakehi_service::{Backfill, Error, Result, Skipped};
 
@@ -8,7 +7,7 @@ use crate::arguments::{JobArgs, LedgerArgs};
 use crate::context::Context;
 use crate::output;
 use crate::progress::{Style, watch};
-use crate::summary::count;
+use crate::summary::{Details, count};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -72,41 +71,27 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     refuse_skipped(&backfill.skipped)
 }
 
-fn describe(backfill: &Backfill) -> String {
-    let mut lines = vec![format!(
+fn describe(backfill: &Backfill) -> Details {
+    let mut details = Details::under(format!(
         "Loaded {} into {} in {:.2} s",
         count(backfill.rows, "row"),
         count(backfill.windows as u64, "window"),
         backfill.seconds
-    )];
-    let mut say = |label: &str, text: String| lines.push(format!("  {label:<11}{text}"));
-    let bytes = HumanBytes(backfill.bytes_read);
-    say(
-        "read",
-        format!("{}, {bytes}", count(backfill.records_read, "record")),
-    );
-    for (label, number, noun) in [
-        ("resumed", backfill.resumed as u64, "earlier window"),
-        ("skipped", backfill.skipped.len() as u64, "window"),
-        ("dirty", backfill.dirty, "record"),
-        ("late", backfill.late, "record"),
-        ("waiting", backfill.waiting, "record"),
-    ] {
-        if number > 0 {
-            say(label, count(number, noun));
-        }
-    }
+    ));
+    details.add_read(backfill.records_read, backfill.bytes_read);
+    details.add_count("resumed", backfill.resumed as u64, "earlier window", "");
+    details.add_count("skipped", backfill.skipped.len() as u64, "window", "");
+    details.add_count("dirty", backfill.dirty, "record", "");
+    details.add_count("late", backfill.late, "record", "");
+    details.add_count("waiting", backfill.waiting, "record", "");
     if !backfill.complete && backfill.skipped.is_empty() {
-        say(
-            "incomplete",
-            "some windows are; `kakehi runs` and `kakehi wait` say which, and why".to_owned(),
-        );
+        let why = "some windows are; `kakehi runs` and `kakehi wait` say which, and why";
+        details.add("incomplete", why);
     }
-    backfill
-        .notices
-        .iter()
-        .for_each(|notice| say("note", notice.clone()));
-    output::printable(&lines.join("\n"))
+    for notice in &backfill.notices {
+        details.add("note", notice);
+    }
+    details
 }
 
 fn refuse_skipped(skipped: &[Skipped]) -> Result<()> {

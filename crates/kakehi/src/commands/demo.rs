@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use kakehi_job::Window;
-use kakehi_service::{Error, Result, sql};
+use kakehi_service::{Result, instant, sql};
 
 use crate::context::Context;
 use crate::{output, summary};
@@ -94,8 +94,4 @@ async fn tour(context: &Context) -> Result<()> {
          kakehi sql \"SELECT * FROM orders LIMIT 5\"\n  \
          kakehi dirty list orders.toml"
     ))
-}
-
-fn instant(milliseconds: i64) -> Result<Timestamp> {
-    Timestamp::from_millisecond(milliseconds).map_err(Error::failed)
 }

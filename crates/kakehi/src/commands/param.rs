@@ -1,6 +1,5 @@
 //! `kakehi param`
 
-use jiff::tz::TimeZone;
 use kakehi_job::{evaluate, parse_time, parse_zone};
 use kakehi_service::Result;
 
@@ -29,12 +28,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let zone = match &args.timezone {
         Some(zone) => parse_zone(zone)?,
-        None => context
-            .home()?
-            .config()
-            .timezone
-            .clone()
-            .unwrap_or(TimeZone::UTC),
+        None => context.home()?.config().zone(),
     };
     output::line(evaluate(
         &args.expression,

@@ -44,7 +44,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
     let (file, parameters) = args.run.job.read(&home)?;
-    let at = args.run.at.as_deref().map(|at| file.time(at)).transpose()?;
+    let at = args.run.time(&file)?;
     let (job, newest) = match file.resolve(&parameters, at) {
         Err(error) if error.kind() == ErrorKind::MissingParameter => {
             (file.definition(&parameters)?, true)

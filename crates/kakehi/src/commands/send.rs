@@ -216,10 +216,5 @@ impl Answers {
 
 /// A reader that has seen enough, such as `head`, does not stop the sending.
 fn unless_closed(result: io::Result<()>) -> Result<()> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::failed(format!(
-            "cannot write to standard output: {error}"
-        ))),
-        _ => Ok(()),
-    }
+    output::is_read(result).map(drop)
 }

@@ -6,7 +6,7 @@ use crate::arguments::RunArgs;
 use crate::context::Context;
 use crate::output;
 use crate::progress::{Style, watch};
-use crate::summary::count;
+use crate::summary::{Details, count, place};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,15 +28,11 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
     let (job, options) = (args.run.resolve(&home)?, SyncOptions::default());
     let verdict = watch(&options.progress, Style::Bar, home.verify(&job, &options)).await?;
-    if args.json {
-        output::json(&verdict)?;
-    } else {
-        output::line(describe(&verdict))?;
-    }
+    output::either(args.json, &verdict, describe(&verdict))?;
     if verdict.status == Status::Failed {
         return Err(Error::failed(format!(
             "{} differs from Kafka: {} missing, {} repeated, {} extra",
-            place(&verdict),
+            place(&verdict.table, &verdict.partition),
             verdict.missing.count,
             verdict.repeated.count,
             verdict.extra.count
@@ -45,73 +41,46 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn place(verdict: &Verdict) -> String {
-    format!("{} {}", verdict.table, verdict.partition)
-        .trim_end()
-        .to_owned()
-}
-
-fn describe(verdict: &Verdict) -> String {
+fn describe(verdict: &Verdict) -> Details {
     let outcome = match verdict.status {
         Status::Succeeded => "agrees with",
         Status::Failed => "differs from",
     };
-    let mut lines = vec![format!("{} {outcome} Kafka", place(verdict))];
-    let mut say = |label: &str, text: String| lines.push(format!("  {label:<10}{text}"));
+    let place = place(&verdict.table, &verdict.partition);
+    let mut details = Details::under(format!("{place} {outcome} Kafka"));
     if let Some(window) = &verdict.window {
-        say("window", window.to_string());
+        details.add("window", window);
     }
-    if verdict.other_windows > 0 {
-        say(
-            "with",
-            count(verdict.other_windows as u64, "other window") + " of the partition",
-        );
-    }
-    say("Kafka", count(verdict.records, "record"));
-    say(
-        "table",
-        format!(
-            "{}, and {} in the dirty store",
-            count(verdict.rows, "row"),
-            count(verdict.dirty, "record")
-        ),
-    );
+    let others = verdict.other_windows as u64;
+    details.add_count("with", others, "other window", " of the partition");
+    details.add("Kafka", count(verdict.records, "record"));
+    let (rows, dirty) = (count(verdict.rows, "row"), count(verdict.dirty, "record"));
+    details.add("table", format!("{rows}, and {dirty} in the dirty store"));
     for (label, difference) in [
         ("missing", &verdict.missing),
         ("repeated", &verdict.repeated),
         ("extra", &verdict.extra),
     ] {
         if difference.count > 0 {
-            say(label, describe_difference(difference));
+            details.add(label, describe_difference(difference));
         }
     }
-    if verdict.purged > 0 {
-        say(
-            "purged",
-            count(verdict.purged, "record") + " deleted from the dirty store on request",
-        );
-    }
-    if verdict.pending > 0 && verdict.missing.count > 0 {
-        say(
-            "pending",
-            count(verdict.pending, "record") + " arrived after the job's last run",
-        );
+    let deleted = " deleted from the dirty store on request";
+    details.add_count("purged", verdict.purged, "record", deleted);
+    if verdict.missing.count > 0 {
+        let arrived = " arrived after the job's last run";
+        details.add_count("pending", verdict.pending, "record", arrived);
     }
     if verdict.trimmed {
-        say(
-            "note",
-            "Retention has trimmed the log here, so Kafka may no longer hold every record."
-                .to_owned(),
-        );
+        let note = "Retention has trimmed the log here, so Kafka may no longer hold every record.";
+        details.add("note", note);
     }
     if !verdict.by_offset {
-        say(
-            "note",
-            "Only counts were compared. Map __partition__ and __offset__ to compare each record."
-                .to_owned(),
-        );
+        let note =
+            "Only counts were compared. Map __partition__ and __offset__ to compare each record.";
+        details.add("note", note);
     }
-    lines.join("\n")
+    details
 }
 
 fn describe_difference(difference: &Difference) -> String {

@@ -19,9 +19,16 @@ pub use version::{JobVersion, Occurrence};
 
 pub(crate) use publish::topic_key;
 
+use crate::{Error, Result};
+
 /// Epoch milliseconds, which is how the state keeps time.
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// Epoch milliseconds as a time. One that is out of range is the caller's mistake.
+pub fn instant(time: i64) -> Result<jiff::Timestamp> {
+    jiff::Timestamp::from_millisecond(time).map_err(Error::usage)
 }
 
 /// A length of time in milliseconds, cut to where adding it to a time cannot overflow.

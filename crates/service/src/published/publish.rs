@@ -12,8 +12,8 @@ use kakehi_state::{Cursor, JobText, NewVersion, Outline};
 use serde::Serialize;
 
 use super::jobs::difference;
-use super::version::{JobVersion, Occurrence, instant};
-use super::{millis, now};
+use super::version::{JobVersion, Occurrence};
+use super::{instant, millis, now};
 use crate::scheduler::check_webhooks;
 use crate::{Error, Home, Result};
 

@@ -7,6 +7,7 @@ use kakehi_job::{Job, JobFile, Parameters, Schedule, Slot, Window, describe_time
 use kakehi_state::{Cursor, JobText, NewRun, RunKind};
 use serde::Serialize;
 
+use super::instant;
 use crate::scheduler::handed_job;
 use crate::{Error, Home, Result};
 
@@ -48,10 +49,6 @@ impl Occurrence {
             until: self.window.map(|window| window.end),
         }
     }
-}
-
-pub(crate) fn instant(time: i64) -> Result<Timestamp> {
-    Timestamp::from_millisecond(time).map_err(Error::usage)
 }
 
 impl JobVersion {

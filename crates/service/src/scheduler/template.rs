@@ -1,6 +1,6 @@
 //! A webhook's `body`: JSON with `{{name}}` placeholders.
 
-use kakehi_job::{Webhook, did_you_mean};
+use kakehi_job::{Webhook, offer};
 use serde_json::Value;
 
 use super::events::Announcement;
@@ -53,9 +53,7 @@ fn fill(template: &str, values: &Value) -> Result<String> {
 
 fn unknown(name: &str, values: &Value) -> Error {
     let names = values.as_object().into_iter().flatten();
-    let names: Vec<&str> = names.map(|(name, _)| name.as_str()).collect();
-    let advice = did_you_mean(name, names.iter().copied())
-        .unwrap_or_else(|| format!("the choices are {}", names.join(", ")));
+    let advice = offer(name, names.map(|(name, _)| name.as_str()));
     Error::usage(format!(
         "its `body` has the unknown placeholder `{name}`; {advice}"
     ))

@@ -102,8 +102,8 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             home.remove(&name).await?;
             done(&name, "removed")
         }
-        Action::Reset(args) => ledger::reset(args, context).await,
-        Action::Seal(args) => ledger::seal(args, context).await,
+        Action::Reset(args) => ledger::reset(args, json, context).await,
+        Action::Seal(args) => ledger::seal(args, json, context).await,
     }
 }
 

@@ -45,28 +45,32 @@ pub struct ResetArgs {
     ledger: LedgerArgs,
 }
 
-pub async fn seal(args: SealArgs, context: &Context) -> Result<()> {
+pub async fn seal(args: SealArgs, json: bool, context: &Context) -> Result<()> {
     let home = context.home()?;
     let (file, job) = args.job.definition(&home)?;
     let sealed = home
         .seal(&job, file.time(&args.before)?, &args.ledger.options())
         .await?;
-    output::line(format!(
+    let text = format!(
         "Sealed {}: {} will not be rerun or topped up",
         job.name,
         count(sealed as u64, "loaded window")
-    ))
+    );
+    let object = serde_json::json!({ "job": job.name, "sealed": sealed });
+    output::either(json, &object, text)
 }
 
-pub async fn reset(args: ResetArgs, context: &Context) -> Result<()> {
+pub async fn reset(args: ResetArgs, json: bool, context: &Context) -> Result<()> {
     let home = context.home()?;
     let (file, job) = args.job.definition(&home)?;
     let from = args.from.map(|from| file.time(&from)).transpose()?;
     let reset = home.reset(&job, from, &args.ledger.options()).await?;
-    output::line(format!(
+    let text = format!(
         "Reset {}: {} closed, {} forgotten",
         job.name,
         count(reset.closed as u64, "load"),
         reset.forgotten
-    ))
+    );
+    let object = serde_json::json!({ "job": job.name, "closed": reset.closed, "forgotten": reset.forgotten });
+    output::either(json, &object, text)
 }

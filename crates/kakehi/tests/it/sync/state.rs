@@ -248,3 +248,19 @@ fn a_record_with_no_timestamp_is_stored_once_across_a_reset() {
     scene.load(9);
     assert_eq!((scene.rows().as_str(), scene.dirty()), ("09: 0", vec![1]));
 }
+
+#[test]
+fn seal_and_reset_print_json_when_asked() {
+    let scene = Scene::new(1);
+    scene.send([event(0, "09:10")]);
+    scene.load(9);
+    let ask = |line: String| scene.home.run(&line).success().json();
+    assert_eq!(
+        ask(format!("jobs seal job.toml --before {} --json", time(10))),
+        json!({ "job": "events", "sealed": 1 })
+    );
+    assert_eq!(
+        ask(format!("jobs reset job.toml --from {} --json", time(10))),
+        json!({ "job": "events", "closed": 1, "forgotten": 0 })
+    );
+}

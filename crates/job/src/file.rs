@@ -4,6 +4,7 @@ mod bounds;
 mod build;
 mod columns;
 mod convert;
+mod levels;
 mod slot;
 mod tiling;
 

@@ -17,6 +17,7 @@ mod preview;
 mod published;
 mod registry;
 mod scheduler;
+mod schemas;
 mod shards;
 pub mod sql;
 mod sync;

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod calendar;
+mod find;
 mod jobs;
 mod metrics;
 mod publish;

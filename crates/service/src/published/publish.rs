@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::path::{Path, PathBuf};
+
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kakehi_extract::Extractor;
-use kakehi_job::{Job, Parameters, describe_zone, duration};
+use kakehi_job::{Job, describe_zone, duration};
 use kakehi_state::{Cursor, JobText, NewVersion, Outline};
 use serde::Serialize;
 
@@ -49,17 +49,6 @@ pub struct Publication {
 type Retentions = BTreeMap<String, Option<Duration>>;
 
 impl Home {
-    /// Reads job files, and the `.toml` and `.json` files in folders but for `kakehi.toml`.
-    pub fn read_jobs(&self, paths: &[PathBuf], parameters: &Parameters) -> Result<Vec<JobText>> {
-        let mut texts = Vec::new();
-        for path in paths {
-            for file in job_files(path)? {
-                texts.push(self.read_job(&file, parameters)?.text);
-            }
-        }
-        Ok(texts)
-    }
-
     /// Checks every job against its topic and table, then stores all of them or none.
     pub async fn publish(
         &self,
@@ -305,26 +294,4 @@ fn refuse_namesakes(jobs: &[JobVersion]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn job_files(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let unreadable = |cause| Error::unreadable(path, &cause);
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(path).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_job = name.ends_with(".toml") || name.ends_with(".json");
-        if is_job && name != "kakehi.toml" && !name.starts_with('.') {
-            files.push(entry.path());
-        }
-    }
-    if files.is_empty() {
-        let path = path.display();
-        return Err(Error::usage(format!("{path} holds no .toml or .json job")));
-    }
-    files.sort();
-    Ok(files)
 }

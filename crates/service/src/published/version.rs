@@ -1,15 +1,13 @@
 //! A job's text, parsed, and the cycles of its schedule.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use kakehi_job::{Job, JobFile, Parameters, Schedule, Slot, Window, describe_time};
+use kakehi_job::{Job, JobFile, Schedule, Slot, Window, describe_time};
 use kakehi_state::{Cursor, JobText, NewRun, RunKind};
 use serde::Serialize;
 
 use super::instant;
-use crate::scheduler::handed_job;
-use crate::{Error, Home, Result};
+
+use crate::{Error, Result};
 
 /// How many cycles a changed schedule is searched for the place where the old one stopped. A
 /// month of minutes is 44,640.
@@ -204,69 +202,5 @@ impl JobVersion {
             )));
         }
         Ok(())
-    }
-}
-
-impl Home {
-    pub fn parse_job(&self, text: JobText, version: Option<i64>) -> Result<JobVersion> {
-        let file = JobFile::parse(&text.file_name, text.text.as_bytes(), self.config())?;
-        Ok(JobVersion {
-            version,
-            text,
-            file,
-        })
-    }
-
-    pub(crate) fn read_job(&self, path: &Path, parameters: &Parameters) -> Result<JobVersion> {
-        let file = self.job_file(path)?;
-        let text = JobText {
-            file_name: path.display().to_string(),
-            text: file.text().to_owned(),
-            parameters: parameters.clone(),
-        };
-        Ok(JobVersion {
-            version: None,
-            text,
-            file,
-        })
-    }
-
-    /// The current version of a published job.
-    pub async fn published(&self, name: &str) -> Result<JobVersion> {
-        let number = self.job_record(name).await?.version;
-        let version = self.version(name, number).await?;
-        self.parse_job(version.text, Some(number))
-    }
-
-    /// The job that a command's argument means: a file or else a published name. A file that is
-    /// the published text counts as that version, and has its parameters.
-    pub async fn find_job(&self, argument: &Path, parameters: &Parameters) -> Result<JobVersion> {
-        let name = argument.to_string_lossy();
-        let is_name = handed_job().is_none()
-            && !argument.is_file()
-            && (argument.extension().is_none() || self.store().await?.job(&name).await?.is_some());
-        let mut job = match is_name {
-            true => self.published(&name).await?,
-            false => self.read_job(argument, &Parameters::new())?,
-        };
-        let store = self.store().await?;
-        if let (None, Some(record)) = (job.version, store.job(job.name()).await?) {
-            let current = self.version(job.name(), record.version).await?.text;
-            if current.has_same_lines(&job.text) {
-                (job.version, job.text) = (Some(record.version), current);
-            }
-        }
-        for (name, value) in parameters {
-            if job
-                .text
-                .parameters
-                .insert(name.clone(), value.clone())
-                .as_ref()
-                != Some(value)
-            {
-                job.version = None;
-            }
-        }
-        Ok(job)
     }
 }

@@ -176,6 +176,15 @@ def map_onto_the_existing_table(page, topic):
     expect(field(page, "トピック")).to_have_value(topic)
 
 
+def delimited(page, topic):
+    choose_topic(page, topic)
+    expect(field(page, "Record format")).to_have_value("delimited")
+    press(page, "Mapping")
+    press(page, "Same name")
+    press(page, "Preview rows")
+    expect(page.locator("td.value").filter(has_text=re.compile(r"^tea$")).first).to_be_visible()
+
+
 def see_as_text(page, text=MARKUP):
     see(page, text)
     expect(page.locator("main img, main b, .toasts img, dialog img")).to_have_count(0)
@@ -245,7 +254,7 @@ def main():
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url)
         try:
-            {"six_steps": six_steps, "markup": markup}[scenario](page, topic)
+            {"six_steps": six_steps, "delimited": delimited, "markup": markup}[scenario](page, topic)
         except Exception:
             print(faults, page.locator("body").inner_text(), sep="\n", file=sys.stderr)
             raise

@@ -97,6 +97,12 @@ fn a_job_is_built_tried_published_and_operated_in_the_browser() {
 }
 
 #[test]
+fn a_job_built_in_the_browser_splits_at_the_delimiter_of_its_sample() {
+    let lines = ["1|tea|3", "2|rice|5"].map(|line| (3, Record::new(line)));
+    Console::over(lines).browse("delimited");
+}
+
+#[test]
 fn markup_and_formulas_stay_text() {
     let hostile = |quantity| {
         let value = json!({ MARKUP: MARKUP, "formula": FORMULA, "quantity": quantity });

@@ -73,7 +73,8 @@ export function sourceStep(draft, reopen) {
       path: ["source", key],
       value: isDefault(decoding[key]) ? null : decoding[key],
     });
-    return draft.editing ? [] : ["format", "key_format", "explode", "where"].map(edit);
+    const keys = ["format", "delimiter", "key_format", "explode", "where"];
+    return draft.editing ? [] : keys.map(edit);
   }
 
   const topicField = (topics) =>

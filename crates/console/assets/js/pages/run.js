@@ -6,7 +6,7 @@ import { count, time } from "../format.js";
 import { t } from "../i18n.js";
 import { button } from "../parts/controls.js";
 import { card, facts, pageHead, table, textBlock } from "../parts/layout.js";
-import { KINDS, coverage, hasEnded, outcome, progress, runPill } from "../parts/runs.js";
+import { KINDS, coverage, hasEnded, jobOf, outcome, progress, runPill } from "../parts/runs.js";
 import { failure, loaded, notice } from "../parts/states.js";
 
 export function runPage(id) {
@@ -39,10 +39,6 @@ export function runPage(id) {
   ];
   const page = loaded(() => get(url`runs/${id}`), render, { every: 700, until: hasEnded });
   return page;
-}
-
-function jobOf(run) {
-  return run.version === null ? run.job : h("a", { href: url`#/jobs/${run.job}` }, run.job);
 }
 
 function changed({ partition, rows }) {

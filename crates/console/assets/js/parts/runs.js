@@ -31,6 +31,11 @@ export const runLink = (id, label = `#${id}`) => h("a", { href: url`#/runs/${id}
 export const hasEnded = (run) => run.finished_at !== null;
 export const secondsOf = (run) => (run.finished_at - run.started_at) / 1000;
 
+/** A link, unless the run's text is not published. */
+export function jobOf(run) {
+  return run.version === null ? run.job : h("a", { href: url`#/jobs/${run.job}` }, run.job);
+}
+
 export function coverage(run) {
   if (run.window) return span(run.window, run.timezone);
   return run.scheduled_at === null ? none() : minute(run.scheduled_at, run.timezone);
@@ -84,13 +89,11 @@ export function runList(job) {
 
 function runTable(runs, withJob) {
   const loadedOnly = (cell) => (run) => (run.status === "succeeded" ? cell(run) : none());
-  const jobName = (run) =>
-    run.version === null ? run.job : h("a", { href: url`#/jobs/${run.job}` }, run.job);
   const started = ({ started_at: at, timezone }) =>
     at === null ? none() : h("span", { title: time(at, timezone) }, fromNow(at));
   const columns = [
     [t("Run"), (run) => runLink(run.id)],
-    withJob && [t("Job"), jobName],
+    withJob && [t("Job"), jobOf],
     [t("Status"), (run) => h("span", { title: run.error }, runPill(run))],
     [t("Window"), coverage, "time"],
     [t("Kind"), (run) => KINDS[run.kind], "muted"],

@@ -4,6 +4,7 @@ mod bounds;
 mod build;
 mod columns;
 mod convert;
+mod levels;
 mod slot;
 mod tiling;
 
@@ -19,8 +20,7 @@ use self::build::Purpose;
 use crate::document::{Node, decode};
 use crate::error::Text;
 use crate::{
-    Config, Error, ErrorKind, Job, Parameters, Schedule, Webhook, Window, dataworks, parse_time,
-    parse_zone,
+    Config, Error, ErrorKind, Job, Parameters, Schedule, Webhook, dataworks, parse_time, parse_zone,
 };
 
 #[derive(Clone)]
@@ -69,7 +69,7 @@ impl JobFile {
         root.check_keys(KEYS)?;
         let zone = match root.get("timezone") {
             Some(zone) => zone.parse(parse_zone)?,
-            None => config.timezone.clone().unwrap_or(TimeZone::UTC),
+            None => config.zone(),
         };
         let schedule = root.get("schedule").map(|node| Schedule::read(node, &zone));
         let file = Self(Arc::new(Parsed {
@@ -135,16 +135,6 @@ impl JobFile {
     /// statements whose parameters have no value are placeholders.
     pub fn definition(&self, parameters: &Parameters) -> Result<Job, Error> {
         self.build(parameters, None, Purpose::Definition)
-    }
-
-    /// Every scheduled run whose window lies inside `span`, in order.
-    pub fn windows(
-        &self,
-        parameters: &Parameters,
-        span: Window,
-    ) -> Result<Vec<(Timestamp, Job)>, Error> {
-        let job = |slot: Slot| Ok((slot.at, self.resolve(parameters, Some(slot.at))?));
-        self.slots(parameters, span)?.into_iter().map(job).collect()
     }
 }
 

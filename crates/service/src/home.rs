@@ -10,6 +10,7 @@ use kakehi_state::Store;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
+use crate::scheduler::handed_job;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ impl Home {
         let config = match std::fs::read(&file) {
             Ok(bytes) => Config::parse(&file.display().to_string(), &bytes)?,
             Err(cause) if cause.kind() == ErrorKind::NotFound => Config::default(),
-            Err(cause) => return Err(Error::unreadable(file, &cause)),
+            Err(cause) => return Err(Error::unreadable(&file, &cause)),
         };
         Ok(Self {
             path: path.into(),
@@ -54,7 +55,7 @@ impl Home {
         &self.config
     }
 
-    pub fn state_folder(&self) -> PathBuf {
+    pub(crate) fn state_folder(&self) -> PathBuf {
         self.path.join(".kakehi")
     }
 
@@ -68,7 +69,7 @@ impl Home {
         self.store.get_or_try_init(open).await.cloned()
     }
 
-    pub fn secret(&self, secret: &Secret) -> Result<SecretString> {
+    pub(crate) fn secret(&self, secret: &Secret) -> Result<SecretString> {
         match secret {
             Secret::Inline(text) => Ok(text.clone()),
             // The error's own text would quote a value that is not Unicode.
@@ -87,13 +88,16 @@ impl Home {
     }
 
     pub fn job_file(&self, path: &Path) -> Result<JobFile> {
-        let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+        let bytes = match handed_job() {
+            Some(text) => text.to_vec(),
+            None => std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?,
+        };
         let name = path.display().to_string();
         Ok(JobFile::parse(&name, &bytes, &self.config)?)
     }
 
     /// A data source of `kakehi.toml`.
-    pub fn datasource(&self, name: &str) -> Result<&DataSource> {
+    pub(crate) fn datasource(&self, name: &str) -> Result<&DataSource> {
         let sources = &self.config.datasources;
         sources.get(name).ok_or_else(|| {
             let advice = did_you_mean(name, sources.keys().map(String::as_str))
@@ -106,7 +110,7 @@ impl Home {
         })
     }
 
-    pub fn kafka_source<'a>(
+    pub(crate) fn kafka_source<'a>(
         &'a self,
         cluster: &'a Connect<KafkaSource>,
     ) -> Result<&'a KafkaSource> {
@@ -122,7 +126,7 @@ impl Home {
         }
     }
 
-    pub fn kafka(&self, cluster: &Connect<KafkaSource>) -> Result<Connection> {
+    pub(crate) fn kafka(&self, cluster: &Connect<KafkaSource>) -> Result<Connection> {
         let source = self.kafka_source(cluster)?;
         let origin = match cluster {
             Connect::Inline(_) => "the job".to_owned(),
@@ -141,7 +145,7 @@ impl Home {
         Ok(Connection::for_reading(&properties)?)
     }
 
-    pub async fn topic(&self, job: &Job) -> Result<Arc<Topic>> {
+    pub(crate) async fn topic(&self, job: &Job) -> Result<Arc<Topic>> {
         let connection = self.kafka(&job.source.cluster)?;
         let (name, timeout) = (job.source.topic.clone(), job.source.timeout);
         let open = move || Topic::open(&connection, &name, timeout);

@@ -9,18 +9,6 @@ use kakehi_sync::{Backfill, Engine, KafkaLog, Options, Summary, Verdict};
 
 use crate::{Error, Home, Result};
 
-impl From<kakehi_sync::Error> for Error {
-    fn from(cause: kakehi_sync::Error) -> Self {
-        match cause {
-            kakehi_sync::Error::Job(cause) => cause.into(),
-            kakehi_sync::Error::Extract(cause) => cause.into(),
-            kakehi_sync::Error::Kafka(cause) => cause.into(),
-            kakehi_sync::Error::Table(cause) => cause.into(),
-            other => Self::failed(other),
-        }
-    }
-}
-
 impl Home {
     pub async fn sync(&self, job: &Job, options: &Options) -> Result<Summary> {
         let (engine, store) = self.connect(job, options).await?;
@@ -29,7 +17,7 @@ impl Home {
 
     /// `runs` are one job's, for one window after another. `on_window` hears of each as it is
     /// committed. A window that is refused is skipped, and named in the result.
-    pub async fn backfill(
+    pub(crate) async fn backfill(
         &self,
         runs: &[Job],
         options: &Options,
@@ -46,11 +34,7 @@ impl Home {
     }
 
     /// A window that differs is a verdict, not an error.
-    pub async fn verify(&self, job: &Job) -> Result<Verdict> {
-        self.verify_with(job, &Options::default()).await
-    }
-
-    pub async fn verify_with(&self, job: &Job, options: &Options) -> Result<Verdict> {
+    pub async fn verify(&self, job: &Job, options: &Options) -> Result<Verdict> {
         let (engine, store) = self.connect(job, options).await?;
         Ok(engine.verify(&store, job).await?)
     }

@@ -6,10 +6,11 @@ use axum::{Json, Router};
 use kakehi_job::{Connect, Job, Window};
 use kakehi_service::{
     DirtyList, Home, JobStatus, Publication, Replayed, Result, SyncOptions, Verdict, Version,
+    instant,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, instant};
+use super::Answer;
 
 const DIRTY_RECORDS_SHOWN: usize = 50;
 
@@ -152,7 +153,7 @@ async fn verify(
     let job = job
         .file
         .resolve(&job.text.parameters, Some(instant(cycle.at)?))?;
-    Ok(Json(home.verify(&job).await?))
+    Ok(Json(home.verify(&job, &SyncOptions::default()).await?))
 }
 
 async fn replay(State(home): State<Home>, Path(name): Name) -> Answer<Replayed> {

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::path::{Path, PathBuf};
+
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kakehi_extract::Extractor;
-use kakehi_job::{Job, Parameters, describe_zone, duration};
+use kakehi_job::{Job, describe_zone, duration};
 use kakehi_state::{Cursor, JobText, NewVersion, Outline};
 use serde::Serialize;
 
 use super::jobs::difference;
-use super::version::{JobVersion, Occurrence, instant};
-use super::{millis, now};
+use super::version::{JobVersion, Occurrence};
+use super::{instant, millis, now};
 use crate::scheduler::check_webhooks;
 use crate::{Error, Home, Result};
 
@@ -49,17 +49,6 @@ pub struct Publication {
 type Retentions = BTreeMap<String, Option<Duration>>;
 
 impl Home {
-    /// Reads job files, and the `.toml` and `.json` files in folders but for `kakehi.toml`.
-    pub fn read_jobs(&self, paths: &[PathBuf], parameters: &Parameters) -> Result<Vec<JobText>> {
-        let mut texts = Vec::new();
-        for path in paths {
-            for file in job_files(path)? {
-                texts.push(self.read_job(&file, parameters)?.text);
-            }
-        }
-        Ok(texts)
-    }
-
     /// Checks every job against its topic and table, then stores all of them or none.
     pub async fn publish(
         &self,
@@ -74,13 +63,13 @@ impl Home {
         for job in &jobs {
             job.schedule()?;
             job.refuse_secrets()?;
-            check_webhooks(job.file.webhooks()).map_err(|error| about(job, &error))?;
+            check_webhooks(job.file.webhooks()).map_err(|error| about(job, error))?;
             job.file.check_tiling(&job.text.parameters, instant(now)?)?;
             let definition = job.definition()?;
             let key = topic_key(&definition);
             if let Entry::Vacant(entry) = retentions.entry(key) {
                 let retention = self.retention(&definition).await;
-                entry.insert(retention.map_err(|error| about(job, &error))?);
+                entry.insert(retention.map_err(|error| about(job, error))?);
             }
         }
 
@@ -105,7 +94,7 @@ impl Home {
     pub async fn roll_back(&self, name: &str, to: Option<i64>) -> Result<Publication> {
         let current = self.job_record(name).await?.version;
         if to.is_none() && current == 1 {
-            return Err(Error::failed(format!("{name} is at its first version")));
+            return Err(Error::refused(format!("{name} is at its first version")));
         }
         let number = to.unwrap_or(current - 1);
         let job = self.parse_job(self.version(name, number).await?.text, Some(number))?;
@@ -147,7 +136,7 @@ impl Home {
         let resolved = job.resolve(Some(first.at))?;
         self.check_table(&resolved)
             .await
-            .map_err(|error| about(job, &error))?;
+            .map_err(|error| about(job, error))?;
 
         let retention = retentions.get(&topic_key(&resolved)).copied().flatten();
         if let Some((kept, window)) = retention.zip(first.window)
@@ -289,13 +278,8 @@ fn outline(job: &JobVersion) -> Result<Outline> {
 }
 
 /// Among many files, an error must say whose it is.
-fn about(job: &JobVersion, error: &Error) -> Error {
-    let message = format!("cannot publish {}: {error}", job.name());
-    if error.is_usage() {
-        Error::usage(message)
-    } else {
-        Error::failed(message)
-    }
+fn about(job: &JobVersion, error: Error) -> Error {
+    error.context(format!("cannot publish {}", job.name()))
 }
 
 fn refuse_namesakes(jobs: &[JobVersion]) -> Result<()> {
@@ -310,26 +294,4 @@ fn refuse_namesakes(jobs: &[JobVersion]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn job_files(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let unreadable = |cause| Error::unreadable(path, &cause);
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(path).map_err(unreadable)? {
-        let entry = entry.map_err(unreadable)?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_job = name.ends_with(".toml") || name.ends_with(".json");
-        if is_job && name != "kakehi.toml" && !name.starts_with('.') {
-            files.push(entry.path());
-        }
-    }
-    if files.is_empty() {
-        let path = path.display();
-        return Err(Error::usage(format!("{path} holds no .toml or .json job")));
-    }
-    files.sort();
-    Ok(files)
 }

@@ -32,7 +32,7 @@ impl Home {
             return Ok(());
         }
         let status = self.run(id).await?.run.status;
-        Err(Error::failed(format!(
+        Err(Error::refused(format!(
             "run {id} has already ended: it {status}"
         )))
     }
@@ -44,7 +44,7 @@ impl Home {
             return Ok(());
         }
         self.run(id).await?;
-        Err(Error::failed(format!(
+        Err(Error::refused(format!(
             "run {id} leaves nothing missing; only a scheduled run that failed or was stopped does"
         )))
     }
@@ -54,10 +54,10 @@ impl Home {
         let RunDetail { run, draft, .. } = self.run(id).await?;
         if run.finished_at.is_none() {
             let status = run.status;
-            return Err(Error::failed(format!("run {id} is still {status}")));
+            return Err(Error::refused(format!("run {id} is still {status}")));
         }
         if run.version.is_none() && draft.is_none() {
-            return Err(Error::failed(format!(
+            return Err(Error::refused(format!(
                 "the job of run {id} held a secret and was not kept; run it from its file"
             )));
         }
@@ -97,7 +97,8 @@ impl Home {
     /// Queues one pass that loads every window of a published job inside `span`.
     pub async fn start_backfill(&self, name: &str, span: Window) -> Result<i64> {
         let job = self.published(name).await?;
-        job.windows(span)?;
+        // One cycle shows that the job resolves. All of them could take the server's memory.
+        job.resolve(job.cycles_inside(span)?.first().map(|cycle| cycle.at))?;
         self.enqueue(job.run(RunKind::Backfill, None, Some(span)))
             .await
     }

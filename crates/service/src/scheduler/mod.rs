@@ -26,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::catalog::Catalog;
 pub use self::child::follow_scheduler;
+pub(crate) use self::child::handed_job;
 pub(crate) use self::template::check_webhooks;
 use crate::published::{millis, now};
 use crate::{Error, Home, Result};
@@ -42,15 +43,6 @@ pub struct SchedulerOptions {
     pub slots: usize,
     /// How long a run is remembered after it ends.
     pub keep_runs: Duration,
-}
-
-impl Default for SchedulerOptions {
-    fn default() -> Self {
-        Self {
-            slots: 4,
-            keep_runs: Duration::from_secs(90 * 24 * 60 * 60),
-        }
-    }
 }
 
 pub struct Scheduler {
@@ -77,7 +69,7 @@ impl Scheduler {
     /// Runs until `stop`. Runs that are under way then are stopped and queued again.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         check_webhooks(&self.home.config().webhooks)
-            .map_err(|error| Error::usage(format!("kakehi.toml: {error}")))?;
+            .map_err(|error| error.context("kakehi.toml"))?;
         let store = self.home.store().await?;
         let name = format!("{WORKER_PREFIX}{}", uuid::Uuid::new_v4());
         let lease = store.lock(&name, Duration::ZERO).await?;

@@ -1,11 +1,8 @@
-//! The examples of the manual.
+//! The manual's tables of values. Its fenced examples are run by the binary's tests.
 
-use kakehi_job::Cells;
-
-use crate::loader::{Library, Loader, column, job};
+use crate::loader::column;
 
 const VALUES: &str = include_str!("../../../../docs/values.md");
-const FORMATS: &str = include_str!("../../../../docs/formats.md");
 
 #[test]
 fn each_value_is_stored_as_the_tables_say() {
@@ -25,20 +22,5 @@ fn each_value_is_stored_as_the_tables_say() {
             cells[1],
             &[(cells[2], &cells[3].replace("dirty", "dirty: c: "))],
         );
-    }
-}
-
-#[test]
-fn each_part_of_a_job_is_accepted() {
-    let blocks = [VALUES, FORMATS].map(|page| page.split("```toml\n").skip(1));
-    let blocks: Vec<&str> = blocks.into_iter().flatten().collect();
-    assert!(blocks.len() > 5);
-    for block in blocks {
-        let (block, _) = block.split_once("```").unwrap();
-        let (source, columns) = block.split_once("[columns]").unwrap();
-        let job = job(&source.replace("[source]", ""), columns);
-        let proto = "syntax = 'proto3'; message Order { int64 id = 1; }";
-        let library = Library::default().file("protos/order.proto", proto);
-        Loader::with(&job, Cells::default(), library).unwrap();
     }
 }

@@ -2,7 +2,6 @@
 
 mod config;
 mod dataworks;
-mod docs;
 mod mapping;
 mod parameters;
 mod schedule;

@@ -10,6 +10,7 @@ mod convert;
 mod demo;
 mod formats;
 mod init;
+mod manual;
 mod maxcompute;
 mod schedule;
 mod sync;

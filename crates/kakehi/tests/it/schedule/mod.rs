@@ -5,7 +5,7 @@ mod backfill;
 mod examples;
 mod live;
 mod publish;
-mod receiver;
+pub mod receiver;
 mod serve;
 mod webhooks;
 

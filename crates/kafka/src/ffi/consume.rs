@@ -99,7 +99,6 @@ impl Feed {
     }
 
     /// Waits up to `wait` for one message, then takes all that are queued.
-    /// The next fetch starts once the queue is empty.
     pub(crate) fn take(&mut self, wait: Duration) {
         self.consume(1, wait);
         // SAFETY: our queue is live.

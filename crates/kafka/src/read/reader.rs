@@ -9,7 +9,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::cluster::{self, RETRY_PAUSE};
 use super::cursor::Cursor;
-use super::sizing::{FetchSize, RECORD_OVERHEAD, SMALLEST, Unpacked};
+use super::sizing::{FetchSize, RECORD_OVERHEAD, ReadAhead, SMALLEST, Unpacked};
 use super::topic::MISSING_TOPIC_GRACE;
 use super::{Loss, ReadError, Topic};
 use crate::ffi::consume::Feed;
@@ -140,7 +140,38 @@ impl Reader {
         self.running.iter().chain(&self.waiting)
     }
 
+    fn mean_range(&self) -> usize {
+        let ranges: usize = self.cursors().map(Cursor::range_count).sum();
+        usize::try_from(self.unread()).unwrap_or(usize::MAX) / ranges.max(1)
+    }
+
+    fn read_ahead(&self) -> ReadAhead {
+        let most = ReadAhead::most(self.memory);
+        let at_once = self.size.partitions.min(self.waiting.len());
+        let sparing = most.sparing(self.mean_range().saturating_mul(at_once));
+        let is_worth_asking = sparing != most && self.unread() > 4 * most.records as u64;
+        match is_worth_asking && self.wants_most_of_what_lies_ahead() {
+            true => most,
+            false => sparing,
+        }
+    }
+
+    /// As a scheduled run does, whose ranges end where the log ends.
+    fn wants_most_of_what_lies_ahead(&self) -> bool {
+        let partitions: Vec<_> = self.cursors().map(|cursor| cursor.partition).collect();
+        let Ok(ends) = self.topic.try_ends(&partitions, INQUIRY) else {
+            return false;
+        };
+        let ahead = |cursor: &Cursor| {
+            let end = (*ends.get(&cursor.partition)?)?;
+            Some(OffsetRange::new(cursor.span()?.start, end).len())
+        };
+        let ahead: Option<u64> = self.cursors().map(ahead).sum();
+        ahead.is_some_and(|ahead| ahead / 5 * 4 <= self.unread())
+    }
+
     fn connect(&self) -> Result<Feed, ReadError> {
+        let ahead = self.read_ahead();
         let client = cluster::consumer(
             self.topic.connection(),
             &[
@@ -154,8 +185,8 @@ impl Reader {
                 ("fetch.max.bytes", &self.size.total().to_string()),
                 // It limits only what is produced, but must not exceed the line above.
                 ("message.max.bytes", &SMALLEST.to_string()),
-                // Fetch only when the queue is empty, and notice soon that it is.
-                ("queued.min.messages", "1"),
+                ("queued.min.messages", &ahead.records.to_string()),
+                ("queued.max.messages.kbytes", &ahead.kilobytes.to_string()),
                 ("fetch.queue.backoff.ms", "1"),
                 // What we ask for exists already, so a broker has nothing to wait for.
                 ("fetch.min.bytes", "1"),
@@ -254,9 +285,7 @@ impl Reader {
         {
             self.largest_fetch = largest;
             if !self.resized && self.next_size.is_none() {
-                let ranges: usize = self.cursors().map(Cursor::range_count).sum();
-                let mean = usize::try_from(self.unread()).unwrap_or(usize::MAX) / ranges.max(1);
-                self.next_size = self.size.grown(largest, mean, self.memory);
+                self.next_size = self.size.grown(largest, self.mean_range(), self.memory);
             }
         }
         self.resized |= self.next_size.is_some();

@@ -2,9 +2,9 @@
 //!
 //! librdkafka unpacks a whole fetch response into memory, and no setting bounds the result: a
 //! megabyte of small or repetitive records becomes a hundred. So a reader starts with small
-//! fetches of a few partitions, watches what they unpack to, and resizes. It holds two rounds of
-//! fetches at most: the one being processed and the next. A broker always sends at least one
-//! whole batch, so the producer's batch size is the floor.
+//! fetches of a few partitions, watches what they unpack to, and resizes. It holds the records being
+//! processed and those that are queued, each at most a read-ahead and one round of fetches. A broker
+//! always sends at least one whole batch, so the producer's batch size is the floor.
 
 /// What librdkafka allocates for each record beside its bytes.
 pub(super) const RECORD_OVERHEAD: usize = 320;
@@ -32,7 +32,7 @@ pub(super) struct Unpacked {
 
 impl FetchSize {
     pub fn initial(memory: usize) -> Self {
-        Self::spread((memory / 96).min(512 << 10), 8)
+        Self::spread((memory / 64).min(512 << 10), 8)
     }
 
     fn spread(total: usize, most: usize) -> Self {
@@ -45,9 +45,9 @@ impl FetchSize {
         self.bytes * self.partitions
     }
 
-    /// A smaller size, when two rounds that take `round` bytes would come near the limit.
+    /// A smaller size, when twice the `round` bytes that were queued would come near the limit.
     pub fn shrunk(self, round: usize, memory: usize) -> Option<Self> {
-        if round <= memory / 3 {
+        if round <= memory / 2 {
             return None;
         }
         let smaller = Self::spread(
@@ -71,9 +71,34 @@ impl FetchSize {
     }
 }
 
+/// How much may be queued before librdkafka holds the next fetch back.
+///
+/// When it finds the queue full it sleeps for a millisecond, which is as long as a round takes to
+/// process. But it does not know where a range ends, so what it reads ahead there is wasted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ReadAhead {
+    pub records: usize,
+    pub kilobytes: usize,
+}
+
+impl ReadAhead {
+    pub fn most(memory: usize) -> Self {
+        Self {
+            records: (target(memory) / RECORD_OVERHEAD).max(1),
+            kilobytes: (target(memory) >> 10).max(1),
+        }
+    }
+
+    /// Little beside the ranges that are fetched at once, which have that many `offsets`.
+    pub fn sparing(self, offsets: usize) -> Self {
+        let records = (offsets / (2 * FETCHES_IN_A_RANGE)).clamp(1, self.records);
+        Self { records, ..self }
+    }
+}
+
 /// The round to aim for leaves room for data that turns out more compressible further on.
 fn target(memory: usize) -> usize {
-    (memory / 8).clamp(1, 8 << 20)
+    (memory / 13).clamp(1, 4 << 20)
 }
 
 #[cfg(test)]
@@ -96,7 +121,7 @@ mod tests {
         assert_eq!(FetchSize::initial(MEMORY), size(64, 8));
         assert_eq!(
             size(64, 8).grown(ONE_BATCH, 500_000, MEMORY),
-            Some(size(896, 2))
+            Some(size(576, 2))
         );
     }
 
@@ -110,9 +135,20 @@ mod tests {
     }
 
     #[test]
+    fn reading_ahead_wastes_little_on_short_ranges() {
+        let most = ReadAhead::most(MEMORY);
+        assert_eq!(most.sparing(0).records, 1);
+        assert_eq!(most.sparing(1_600).records, 100);
+        assert_eq!(most.sparing(1_000_000), most);
+    }
+
+    #[test]
     fn records_that_unpack_to_much_shrink_the_fetch_down_to_a_floor() {
         assert_eq!(size(1024, 2).shrunk(MEMORY / 4, MEMORY), None);
-        assert_eq!(size(1024, 2).shrunk(MEMORY, MEMORY), Some(size(128, 2)));
+        assert_eq!(
+            size(1024, 2).shrunk(MEMORY, MEMORY),
+            Some(FetchSize::spread((2 << 20) / 12, 2))
+        );
         assert_eq!(size(64, 8).shrunk(10 * MEMORY, MEMORY), Some(size(16, 1)));
         assert_eq!(size(16, 1).shrunk(10 * MEMORY, MEMORY), None);
     }

@@ -99,7 +99,7 @@ impl Topic {
         // Each only grows, so asking in this order keeps them in order.
         let first = list(Wanted::First)?;
         let stable = list(Wanted::Stable)?;
-        let end = list(Wanted::HighWatermark)?;
+        let end = self.try_ends(partitions, limit)?;
         let extent = |partition| {
             let first = (*first.get(partition)?)?;
             // Records can be deleted from under an open transaction.
@@ -109,6 +109,20 @@ impl Topic {
         };
         let extents = partitions.iter().map(extent).collect::<Option<_>>();
         extents.ok_or(Code::BrokerNotAvailable)
+    }
+
+    pub(super) fn try_ends(
+        &self,
+        partitions: &[KafkaPartition],
+        limit: Duration,
+    ) -> Result<BTreeMap<KafkaPartition, Option<Offset>>, Code> {
+        admin::list_offsets(
+            self.0.native(),
+            self.name(),
+            partitions,
+            Wanted::HighWatermark,
+            limit,
+        )
     }
 
     /// The first stable offset whose timestamp is `time_ms` or later. It says that nothing before

@@ -69,28 +69,20 @@ impl Store {
         kind: EntryKind,
         overlapping: Option<Window>,
     ) -> Result<Vec<E>> {
-        let query = match overlapping {
-            None => sqlx::query_scalar(
-                "SELECT body FROM kakehi_entries WHERE job = $1 AND destination = $2 AND kind = $3
-                 ORDER BY span_start, span_end, id",
-            ),
-            Some(_) => sqlx::query_scalar(
-                "SELECT body FROM kakehi_entries WHERE job = $1 AND destination = $2 AND kind = $3
-                 AND span_end > $4 AND span_start < $5 ORDER BY span_start, span_end, id",
-            ),
-        };
-        let mut query = query
-            .bind(&key.job)
-            .bind(&key.destination)
-            .bind(kind.name());
-        if let Some(span) = overlapping {
-            query = query.bind(span.start).bind(span.end);
-        }
-        let bodies: Vec<String> = query.fetch_all(&self.pool).await?;
-        bodies
-            .iter()
-            .map(|body| Ok(serde_json::from_str(body)?))
-            .collect()
+        // As one row, since each row costs a hand-over between threads, and a job has thousands.
+        let bodies: String = sqlx::query_scalar(
+            "SELECT COALESCE(string_agg(body, ',' ORDER BY span_start, span_end, id), '')
+             FROM kakehi_entries WHERE job = $1 AND destination = $2 AND kind = $3
+             AND span_end >= $4 AND span_start <= $5",
+        )
+        .bind(&key.job)
+        .bind(&key.destination)
+        .bind(kind.name())
+        .bind(overlapping.map_or(i64::MIN, |span| span.start.saturating_add(1)))
+        .bind(overlapping.map_or(i64::MAX, |span| span.end.saturating_sub(1)))
+        .fetch_one(&self.pool)
+        .await?;
+        Ok(serde_json::from_str(&format!("[{bodies}]"))?)
     }
 
     /// Saves the head and applies the changes in order, as one durable transaction. It is

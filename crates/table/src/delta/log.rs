@@ -43,11 +43,15 @@ pub(super) struct Appended {
 
 /// Every attempt creates the one version after the version that it examined. So an attempt whose
 /// reply was lost is either seen by the next, or competes with it for the same file.
-pub(super) async fn append(layout: &Layout, mut change: impl Change) -> Result<Appended> {
+pub(super) async fn append(
+    layout: &Layout,
+    known: Option<Arc<Version>>,
+    mut change: impl Change,
+) -> Result<Appended> {
     layout.storage.prove_safe().await?;
     let mut failures = 0;
     for _ in 0..MOST_RACES {
-        let latest = Version::latest(layout).await?;
+        let latest = Version::latest_or(layout, known.as_ref()).await?;
         let actions = match change.step(latest.as_deref()).await? {
             Step::Write(actions) => actions,
             Step::Stop(outcome) => {

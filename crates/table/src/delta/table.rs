@@ -85,7 +85,7 @@ impl DeltaTable {
     }
 
     async fn apply(&self, change: impl Change) -> Result<Outcome> {
-        let appended = log::append(&self.layout, change).await?;
+        let appended = log::append(&self.layout, self.version(), change).await?;
         if appended.outcome == Outcome::Committed {
             self.state().own_versions.extend(appended.written);
             self.advance(appended.latest);

@@ -149,7 +149,7 @@ pub(super) fn is_due(layout: &Layout, version: &Version) -> bool {
 /// Deletes the replaced files that are past the retention, and writes a checkpoint.
 pub(super) async fn run(layout: &Layout) -> Result<()> {
     if let Some(retention) = layout.settings.retention {
-        log::append(layout, SetRetention { layout, retention }).await?;
+        log::append(layout, None, SetRetention { layout, retention }).await?;
     }
     let Some(version) = Version::latest(layout).await? else {
         return Ok(());

@@ -58,6 +58,22 @@ impl Version {
         })))
     }
 
+    /// The latest version, which is `known` itself, with the files that it has read, if nothing has
+    /// been committed since.
+    pub async fn latest_or(
+        layout: &Layout,
+        known: Option<&Arc<Self>>,
+    ) -> Result<Option<Arc<Self>>> {
+        let latest = Self::latest(layout).await?;
+        let same = known.filter(|known| {
+            let segment = known.snapshot.log_segment();
+            latest
+                .as_ref()
+                .is_some_and(|it| it.snapshot.log_segment() == segment)
+        });
+        Ok(same.cloned().or(latest))
+    }
+
     pub fn number(&self) -> u64 {
         self.snapshot.version()
     }

@@ -14,6 +14,8 @@ use super::{Bench, measure};
 use crate::shell::{Run, repository};
 
 const CALLERS: [usize; 3] = [1, 16, 256];
+/// The senders take turns, since a rate swings with where the kernel puts a few threads.
+const ROUNDS: usize = 5;
 /// Enough for the JIT compilers of Java's producer and of the broker: callers and seconds.
 const WARM_UP: [(usize, f64); 3] = [(1, 3.0), (256, 2.0), (16, 4.0)];
 
@@ -87,22 +89,30 @@ impl Sends<'_> {
         let mut server = Daemon::start(&command, &self.bench.scratch.join("adapter.log"))?;
         server.wait_for_log("the adapter", "listening")?;
 
-        let seconds = (4.0 * self.bench.scale).max(0.7);
+        let seconds = self.bench.scale.max(0.3);
         let mut rows = self.rows(&address);
         for callers in CALLERS {
+            let mut samples: Vec<Vec<Calls>> = rows.iter().map(|_| Vec::new()).collect();
+            for _ in 0..ROUNDS {
+                for (row, samples) in rows.iter().zip(&mut samples) {
+                    let calls = match &row.sender {
+                        Sender::Java => ask(&mut yardstick, callers, seconds, row.keyed)?,
+                        _ => self.load(row, callers, seconds)?,
+                    };
+                    self.acked += calls.calls;
+                    samples.push(calls);
+                }
+            }
             // Each row follows the Java row that it is compared with.
             let mut javas_rate = 0.0;
-            for row in &mut rows {
-                let calls = match &row.sender {
-                    Sender::Java => ask(&mut yardstick, callers, seconds, row.keyed)?,
-                    _ => self.load(row, callers, seconds)?,
-                };
-                self.acked += calls.calls;
+            for (row, mut samples) in rows.iter_mut().zip(samples) {
+                samples.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+                let Calls { rate, p99_ms, .. } = samples[ROUNDS / 2];
                 if let Sender::Java = row.sender {
-                    javas_rate = calls.rate;
+                    javas_rate = rate;
                 }
-                let (rate, p99, ratio) = (calls.rate, calls.p99_ms, calls.rate / javas_rate);
-                write!(row.cells, " {rate:.0} ({ratio:.2}) | {p99:.2} |")?;
+                let ratio = rate / javas_rate;
+                write!(row.cells, " {rate:.0} ({ratio:.2}) | {p99_ms:.2} |")?;
             }
         }
         let (ours, javas) = (peak_mb(server.pid())?, peak_mb(yardstick.id())?);
@@ -111,7 +121,7 @@ impl Sends<'_> {
 
         let mut report = format!(
             "Calls a second (and as a share of Java's), with the 99th percentile in ms. One record \
-             of {} bytes a call, `acks=all`, 12 partitions, {seconds} s for each figure.\n\n\
+             of {} bytes a call, `acks=all`, 12 partitions, the median of {ROUNDS} turns of {seconds} s.\n\n\
              | Sender | 1 caller | p99 | 16 callers | p99 | 256 callers | p99 |\n\
              |---|--:|--:|--:|--:|--:|--:|\n",
             self.value.len()

@@ -125,7 +125,7 @@ impl From<kakehi_sql::Error> for Error {
         match cause {
             _ if cause.is_usage() => Self::usage(cause),
             kakehi_sql::Error::Table(cause) => cause.into(),
-            kakehi_sql::Error::Limit(_) => Self::refused(cause),
+            kakehi_sql::Error::Limit(_) | kakehi_sql::Error::Value(_) => Self::refused(cause),
             kakehi_sql::Error::Failed(ref inner)
                 if matches!(inner.downcast_ref(), Some(Sql { .. } | Invalid(_))) =>
             {

@@ -8,8 +8,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Error, Home, Result};
 
-const ACCESS_KEY_ID: &str = "ALIBABA_CLOUD_ACCESS_KEY_ID";
-const ACCESS_KEY_SECRET: &str = "ALIBABA_CLOUD_ACCESS_KEY_SECRET";
+pub(crate) const ACCESS_KEY_ID: &str = "ALIBABA_CLOUD_ACCESS_KEY_ID";
+pub(crate) const ACCESS_KEY_SECRET: &str = "ALIBABA_CLOUD_ACCESS_KEY_SECRET";
 const SECURITY_TOKEN: &str = "ALIBABA_CLOUD_SECURITY_TOKEN";
 
 impl Home {
@@ -26,17 +26,23 @@ impl Home {
         Client::new(settings).map_err(Error::usage)
     }
 
+    /// The environment's STS token, which goes only with the environment's keys.
+    pub(crate) fn alibaba_token(&self) -> Option<SecretString> {
+        let token = self.secret(&Secret::Env(SECURITY_TOKEN.into())).ok()?;
+        let token = token.expose_secret().trim();
+        (!token.is_empty()).then(|| token.into())
+    }
+
     fn credentials(&self, source: &MaxComputeSource) -> Result<Credentials> {
         let read = |given: &Option<Secret>, variable: &str| -> Result<SecretString> {
             let secret = self.secret(given.as_ref().unwrap_or(&Secret::Env(variable.into())))?;
             // No key holds a space, and one that was pasted often ends in one.
             Ok(secret.expose_secret().trim().into())
         };
-        let token = read(&source.security_token, SECURITY_TOKEN);
+
         let token = match (&source.security_token, &source.access_key_id) {
-            (Some(_), _) => Some(token?),
-            // The environment's token belongs to the environment's keys.
-            (None, None) => token.ok(),
+            (Some(_), _) => Some(read(&source.security_token, SECURITY_TOKEN)?),
+            (None, None) => self.alibaba_token(),
             (None, Some(_)) => None,
         };
         let id = read(&source.access_key_id, ACCESS_KEY_ID)?;

@@ -8,6 +8,7 @@ use kakehi_table::delta::{DeltaWarehouse, Keys, Location, S3Options, Settings};
 use kakehi_table::maxcompute::MaxComputeWarehouse;
 use url::Url;
 
+use crate::maxcompute::{ACCESS_KEY_ID, ACCESS_KEY_SECRET};
 use crate::{Error, Home, Result};
 
 impl Home {
@@ -83,11 +84,19 @@ impl Home {
     }
 
     fn store_keys(&self, source: &DeltaSource, scheme: &str) -> Result<Option<Keys>> {
-        let alibaba = |name: &str| Secret::Env(format!("ALIBABA_CLOUD_{name}"));
+        let mut token = source
+            .session_token
+            .as_ref()
+            .map(|token| self.secret(token))
+            .transpose()?;
         let (id, secret) = match (&source.access_key_id, &source.secret_access_key) {
             (Some(id), Some(secret)) => (id.clone(), secret.clone()),
             (None, None) if scheme == "oss" => {
-                (alibaba("ACCESS_KEY_ID"), alibaba("ACCESS_KEY_SECRET"))
+                token = token.or_else(|| self.alibaba_token());
+                (
+                    Secret::Env(ACCESS_KEY_ID.into()),
+                    Secret::Env(ACCESS_KEY_SECRET.into()),
+                )
             }
             (None, None) => return Ok(None),
             _ => {
@@ -95,11 +104,10 @@ impl Home {
                 return Err(Error::usage(advice));
             }
         };
-        let token = source.session_token.as_ref();
         Ok(Some(Keys {
             id: self.secret(&id)?,
             secret: self.secret(&secret)?,
-            token: token.map(|token| self.secret(token)).transpose()?,
+            token,
         }))
     }
 }

@@ -14,6 +14,10 @@ pub enum Error {
     #[error("the query was stopped: {0}. Narrow it, or run it with `kakehi sql`.")]
     Limit(String),
 
+    /// The query met a value that it cannot work with, such as a divisor of 0.
+    #[error("the query failed: {0}")]
+    Value(String),
+
     #[error("the query failed: {0}")]
     Failed(Box<dyn std::error::Error + Send + Sync>),
 
@@ -41,9 +45,21 @@ impl From<DataFusionError> for Error {
             DataFusionError::Plan(_)
             | DataFusionError::SchemaError(..)
             | DataFusionError::NotImplemented(_) => Self::in_query(error),
+            root @ DataFusionError::ArrowError(cause, _) if is_about_a_value(cause) => {
+                Self::Value(root.message().into_owned())
+            }
+            root @ DataFusionError::Execution(_) => Self::Value(root.message().into_owned()),
             root => Self::Failed(root.message().into()),
         }
     }
+}
+
+fn is_about_a_value(error: &ArrowError) -> bool {
+    use ArrowError::{ArithmeticOverflow, CastError, DivideByZero, ParseError};
+    matches!(
+        error,
+        ArithmeticOverflow(_) | CastError(_) | DivideByZero | ParseError(_)
+    )
 }
 
 impl From<ArrowError> for Error {

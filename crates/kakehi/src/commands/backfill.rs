@@ -85,7 +85,7 @@ fn describe(backfill: &Backfill) -> Details {
     details.add_count("late", backfill.late, "record", "");
     details.add_count("waiting", backfill.waiting, "record", "");
     if !backfill.complete && backfill.skipped.is_empty() {
-        let why = "some windows are; `kakehi runs` and `kakehi wait` say which, and why";
+        let why = "at least one window; `kakehi runs` and `kakehi wait` say which, and why";
         details.add("incomplete", why);
     }
     for notice in &backfill.notices {

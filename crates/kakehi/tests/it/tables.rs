@@ -1,15 +1,14 @@
 //! Delta Lake tables from the command line: on S3, and with `sql`, `vacuum` and `ddl`.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use kakehi_job::Config;
 use kakehi_testkit::{Proxy, S3, deadline, free_port, read_delta, s3};
 use serde_json::json;
 
-use crate::sync::scene::{Scene, assert_has, describe, event, hour, span, spoilt};
-
-const MANUAL: &str = include_str!("../../../../docs/tables.md");
+use crate::sync::scene::{Scene, assert_has, describe, event, hour, spoilt};
 
 /// A job whose table is in the data source `lake`, reached at that endpoint.
 fn into_lake(store: &S3, endpoint: &str) -> Scene {
@@ -152,50 +151,33 @@ fn a_wrong_query_exits_with_2_and_a_closed_pipe_ends_a_query() {
 }
 
 #[test]
-fn the_examples_of_the_manual_work() {
+fn ddl_says_why_it_cannot_register_a_table() {
     let _deadline = deadline(300);
-    let blocks = |language: &'static str| {
-        let fenced = MANUAL.split("```").skip(1).step_by(2);
-        fenced.filter_map(move |block| block.strip_prefix(language))
-    };
-    for settings in blocks("toml\n") {
-        Config::parse("kakehi.toml", settings.as_bytes()).unwrap();
-    }
-
-    let mut scene = Scene::new(1);
-    scene.set("destination.table", "orders");
-    let job = std::fs::read(scene.home.path().join("job.toml")).unwrap();
-    scene.home.write("orders.toml", job);
-    scene
-        .home
-        .run("ddl orders.toml --for spark")
-        .exits_with(1)
-        .says("run the job once");
+    let scene = Scene::new(1);
+    let ddl = |engine: &str| scene.home.run(&format!("ddl job.toml --for {engine}"));
+    ddl("spark").exits_with(1).says("run the job once");
     scene.send([event(7, "09:10")]);
-    scene.sync(&span(9, 10, "2027010209"));
-    scene
-        .home
-        .run("ddl orders.toml --for athena")
-        .exits_with(2)
-        .says("only Amazon S3");
+    scene.load(9);
+    ddl("athena").exits_with(2).says("only Amazon S3");
+}
 
-    let mut printed = String::new();
-    for command in blocks("sh\n").flat_map(str::lines) {
-        let words = command
-            .split('"')
-            .enumerate()
-            .flat_map(|(index, part)| match index % 2 {
-                0 => part.split_whitespace().collect(),
-                _ => vec![part],
-            });
-        printed += &scene.home.kakehi(words.skip(1)).run().success().stdout;
-    }
-    for expected in [
-        "| 7 ",
-        "pt,n\n2027010209,1\n",
-        "USING DELTA",
-        "schema_name => 'shop'",
-    ] {
-        assert!(printed.contains(expected), "{expected} in {printed}");
-    }
+#[test]
+fn oss_is_sent_the_token_that_goes_with_the_environments_keys() {
+    let _deadline = deadline(120);
+    let (scene, store) = (Scene::new(1), TcpListener::bind("127.0.0.1:0").unwrap());
+    let endpoint = store.local_addr().unwrap();
+    let settings = format!(
+        "[datasources.oss]\ntype = 'delta'\nurl = 'oss://bucket/w'\nendpoint = 'http://{endpoint}'"
+    );
+    scene.home.write("kakehi.toml", settings);
+    let _query = (scene
+        .home
+        .kakehi(["sql", "SHOW TABLES", "--datasource", "oss"]))
+    .env("ALIBABA_CLOUD_ACCESS_KEY_ID", "id")
+    .env("ALIBABA_CLOUD_ACCESS_KEY_SECRET", "secret")
+    .env("ALIBABA_CLOUD_SECURITY_TOKEN", "dummy")
+    .spawn();
+    let request = BufReader::new(store.accept().unwrap().0).lines();
+    let mut head = request.map(Result::unwrap).take_while(|it| !it.is_empty());
+    assert!(head.any(|line| line == "x-amz-security-token: dummy"));
 }

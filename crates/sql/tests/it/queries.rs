@@ -113,3 +113,15 @@ async fn a_mistake_is_named() {
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_bad_value_is_told_from_a_broken_store() {
+    let shop = Shop::with_orders().await;
+    for query in [
+        "SELECT count(*) / (count(*) - count(*)) FROM orders",
+        "SELECT CAST(concat('x', count(*)) AS int) FROM orders",
+    ] {
+        let error = shop.run(query, Format::Csv, None).await.unwrap_err();
+        assert!(matches!(error, kakehi_sql::Error::Value(_)), "{error:?}");
+    }
+}

@@ -175,7 +175,7 @@ pub enum Refusal {
 
     #[error(
         "the consumer group `{group}` has no offset for {topic}[{partition}]; give the job another \
-         start, or set autoOffsetReset"
+         start, or set group_fallback (in a DataWorks job, autoOffsetReset)"
     )]
     NoGroupOffset {
         group: String,

@@ -10,7 +10,7 @@ use crate::{Progress, Result};
 const MB: u64 = 1 << 20;
 /// What the process takes with no worker.
 const BASE: u64 = 64 * MB;
-const USUAL_WORKER: u64 = 80 * MB;
+const USUAL_WORKER: u64 = 72 * MB;
 const LEAST_WORKER: u64 = 24 * MB;
 /// Two workers start at four times this many offsets, three at nine times, and so on. Each worker
 /// writes its own file, so small windows get few.

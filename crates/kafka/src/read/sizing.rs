@@ -105,7 +105,7 @@ fn target(memory: usize) -> usize {
 mod tests {
     use super::*;
 
-    const MEMORY: usize = 48 << 20;
+    const MEMORY: usize = 64 << 20;
     const ONE_BATCH: Unpacked = Unpacked {
         records: 260,
         memory: 260 * (500 + RECORD_OVERHEAD),
@@ -145,10 +145,7 @@ mod tests {
     #[test]
     fn records_that_unpack_to_much_shrink_the_fetch_down_to_a_floor() {
         assert_eq!(size(1024, 2).shrunk(MEMORY / 4, MEMORY), None);
-        assert_eq!(
-            size(1024, 2).shrunk(MEMORY, MEMORY),
-            Some(FetchSize::spread((2 << 20) / 12, 2))
-        );
+        assert_eq!(size(1024, 2).shrunk(MEMORY, MEMORY), Some(size(64, 2)));
         assert_eq!(size(64, 8).shrunk(10 * MEMORY, MEMORY), Some(size(16, 1)));
         assert_eq!(size(16, 1).shrunk(10 * MEMORY, MEMORY), None);
     }

@@ -61,7 +61,7 @@ impl Uploads {
     }
 
     pub fn start(&self, path: Path) -> Upload {
-        let (pieces, receiver) = mpsc::channel(2);
+        let (pieces, receiver) = mpsc::channel(1);
         let file = BufWriter::with_capacity(self.layout.files.clone(), path, PART_BYTES)
             .with_max_concurrency(PARTS_AT_ONCE);
         let running = self.running.clone();

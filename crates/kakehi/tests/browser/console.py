@@ -254,7 +254,9 @@ def main():
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url)
         try:
-            {"six_steps": six_steps, "delimited": delimited, "markup": markup}[scenario](page, topic)
+            {"six_steps": six_steps, "delimited": delimited, "markup": markup}[scenario](
+                page, topic
+            )
         except Exception:
             print(faults, page.locator("body").inner_text(), sep="\n", file=sys.stderr)
             raise

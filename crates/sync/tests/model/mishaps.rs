@@ -111,7 +111,8 @@ impl World {
         self.end_transactions();
         self.memory.contents().fault = None;
         let (last, hour) = (self.append(self.now, false), self.current_hour());
-        self.sync(hour).await?;
+        // A window that has lost records is refused for that, each time it is run.
+        self.sync(hour).await.filter(|it| it.lost.is_empty())?;
         let rows = self.memory.contents().rows();
         let is_row = rows.iter().any(|row| row.0 == last && row.1 == "rows");
         is_row.then(|| self.job(hour, false))

@@ -84,25 +84,22 @@ impl Home {
     }
 
     fn store_keys(&self, source: &DeltaSource, scheme: &str) -> Result<Option<Keys>> {
-        let mut token = source
-            .session_token
-            .as_ref()
-            .map(|token| self.secret(token))
-            .transpose()?;
         let (id, secret) = match (&source.access_key_id, &source.secret_access_key) {
             (Some(id), Some(secret)) => (id.clone(), secret.clone()),
-            (None, None) if scheme == "oss" => {
-                token = token.or_else(|| self.alibaba_token());
-                (
-                    Secret::Env(ACCESS_KEY_ID.into()),
-                    Secret::Env(ACCESS_KEY_SECRET.into()),
-                )
-            }
+            (None, None) if scheme == "oss" => (
+                Secret::Env(ACCESS_KEY_ID.into()),
+                Secret::Env(ACCESS_KEY_SECRET.into()),
+            ),
             (None, None) => return Ok(None),
             _ => {
                 let advice = "give the data source both access_key_id and secret_access_key";
                 return Err(Error::usage(advice));
             }
+        };
+        let token = match (&source.session_token, &source.access_key_id) {
+            (Some(token), _) => Some(self.secret(token)?),
+            (None, None) => self.alibaba_token(),
+            (None, Some(_)) => None,
         };
         Ok(Some(Keys {
             id: self.secret(&id)?,

@@ -26,11 +26,19 @@ impl Home {
         Client::new(settings).map_err(Error::usage)
     }
 
-    /// The environment's STS token, which goes only with the environment's keys.
-    pub(crate) fn alibaba_token(&self) -> Option<SecretString> {
-        let token = self.secret(&Secret::Env(SECURITY_TOKEN.into())).ok()?;
-        let token = token.expose_secret().trim();
-        (!token.is_empty()).then(|| token.into())
+    /// A data source's own STS token. The environment's goes only with the environment's keys.
+    pub(crate) fn token_for(
+        &self,
+        own_token: &Option<Secret>,
+        own_key: &Option<Secret>,
+    ) -> Result<Option<SecretString>> {
+        let token = match (own_token, own_key) {
+            (Some(token), _) => Some(self.secret(token)?),
+            (None, None) => self.secret(&Secret::Env(SECURITY_TOKEN.into())).ok(),
+            (None, Some(_)) => None,
+        };
+        let token = token.as_ref().map(|token| token.expose_secret().trim());
+        Ok(token.filter(|token| !token.is_empty()).map(Into::into))
     }
 
     fn credentials(&self, source: &MaxComputeSource) -> Result<Credentials> {
@@ -40,16 +48,12 @@ impl Home {
             Ok(secret.expose_secret().trim().into())
         };
 
-        let token = match (&source.security_token, &source.access_key_id) {
-            (Some(_), _) => Some(read(&source.security_token, SECURITY_TOKEN)?),
-            (None, None) => self.alibaba_token(),
-            (None, Some(_)) => None,
-        };
+        let security_token = self.token_for(&source.security_token, &source.access_key_id)?;
         let id = read(&source.access_key_id, ACCESS_KEY_ID)?;
         Ok(Credentials {
             access_key_id: id.expose_secret().to_owned(),
             access_key_secret: read(&source.access_key_secret, ACCESS_KEY_SECRET)?,
-            security_token: token.filter(|token| !token.expose_secret().is_empty()),
+            security_token,
         })
     }
 }

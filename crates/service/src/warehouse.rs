@@ -96,11 +96,7 @@ impl Home {
                 return Err(Error::usage(advice));
             }
         };
-        let token = match (&source.session_token, &source.access_key_id) {
-            (Some(token), _) => Some(self.secret(token)?),
-            (None, None) => self.alibaba_token(),
-            (None, Some(_)) => None,
-        };
+        let token = self.token_for(&source.session_token, &source.access_key_id)?;
         Ok(Some(Keys {
             id: self.secret(&id)?,
             secret: self.secret(&secret)?,

@@ -87,6 +87,16 @@ pub struct Ticket {
     pub detail: Detail,
 }
 
+impl Ticket {
+    pub fn new(run: &str, targets: &[(Partition, Action)], detail: Detail) -> Self {
+        Self {
+            run: run.to_owned(),
+            targets: targets.to_vec(),
+            detail,
+        }
+    }
+}
+
 /// What one writer staged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {

@@ -208,11 +208,7 @@ impl Table for MemoryTable {
 
     async fn begin(&self, run: &str, targets: &[(Partition, Action)]) -> Result<Ticket> {
         self.contents().begun.insert(run.to_owned());
-        Ok(Ticket {
-            run: run.to_owned(),
-            targets: targets.to_vec(),
-            detail: Detail::new("memory", &())?,
-        })
+        Ok(Ticket::new(run, targets, Detail::new("memory", &())?))
     }
 
     fn writer(

@@ -177,11 +177,7 @@ impl Table for DeltaTable {
             unseen_from: self.unseen_from,
             own_versions,
         };
-        Ok(Ticket {
-            run: run.to_owned(),
-            targets: targets.to_vec(),
-            detail: Detail::new(FORMAT, &basis)?,
-        })
+        Ok(Ticket::new(run, targets, Detail::new(FORMAT, &basis)?))
     }
 
     fn writer(

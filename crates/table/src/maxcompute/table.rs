@@ -196,11 +196,7 @@ impl Table for MaxComputeTable {
             schema,
             targets: begun.buffered(REQUESTS).try_collect().await?,
         };
-        Ok(Ticket {
-            run: run.to_owned(),
-            targets: targets.to_vec(),
-            detail: Detail::new(FORMAT, &basis)?,
-        })
+        Ok(Ticket::new(run, targets, Detail::new(FORMAT, &basis)?))
     }
 
     fn writer(

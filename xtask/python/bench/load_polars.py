@@ -71,6 +71,7 @@ def main() -> None:
         costs = list(pool.map(load, [task] * task.workers, range(task.workers)))
     cost = {
         "seconds": max(cost["seconds"] for cost in costs),
+        "ended": max(cost["ended"] for cost in costs),
         "cpu_seconds": sum(cost["cpu_seconds"] for cost in costs),
         "peak_mb": sum(cost["peak_mb"] for cost in costs),
     }

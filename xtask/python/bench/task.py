@@ -110,6 +110,7 @@ class Stopwatch:
         peak_kib = (self.process / "status").read_text().partition("VmHWM:")[2].split()[0]
         return {
             "seconds": time.monotonic() - self.start,
+            "ended": time.time(),
             "cpu_seconds": self.cpu_seconds() - self.cpu_before,
             "peak_mb": int(peak_kib) * 1024 / 1e6,
         }

@@ -51,12 +51,13 @@ fn ledger(bench: &Bench) -> Result<String> {
     let load = Load::prepare(bench, &shape)?;
     let job = load.job();
     let overwrite = job.replace("[destination]", "[destination]\nmode = \"overwrite\"");
-    let without = load.sync(&format!("ledger = false\n{overwrite}"))?;
+    let without = format!("ledger = false\n{overwrite}");
+    let costs = bench.in_turns(&[&job, &without], |job, home| load.sync_in(home, job))?;
     Ok(time_row(
         "A sync with the ledger",
-        &load.sync(&job)?,
+        &costs[0],
         "`ledger = false`",
-        &without,
+        &costs[1],
     ))
 }
 

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use kakehi_testservers::s3;
 use serde::Deserialize;
 use serde_json::json;
@@ -31,26 +32,35 @@ pub enum Peer {
 /// A row of the table. Each cell is wall seconds, then CPU seconds and peak memory.
 pub fn row(bench: &Bench, shape: &Shape) -> Result<String> {
     let load = Load::prepare(bench, shape)?;
-    // First, so that it and not a loader meets a broker that is not warm yet.
-    let fetch = load.peer(Peer::Fetch)?;
-    let kakehi = load.sync(&load.job())?;
-    let peers = [Peer::Clickhouse, Peer::Polars, Peer::Spark].map(|peer| load.peer(peer));
-    let peers = peers.into_iter().collect::<Result<Vec<_>>>()?;
+    // `None` is kakehi. Fetching is first, so that no loader meets a broker that is not warm yet.
+    let [fetch, peers @ ..] = [Peer::Fetch, Peer::Clickhouse, Peer::Polars, Peer::Spark].map(Some);
+    let mut rivals = [&[fetch, None], &peers[..]].concat();
+    rivals.retain(|rival| rival.is_none_or(|peer| load.is_run_by(peer)));
+    let costs = bench.in_turns(&rivals, |rival, folder| match rival {
+        None => load.sync_in(folder, &load.job()),
+        Some(peer) => load.peer(peer, folder),
+    })?;
+    let cost_of = |rival| costs.get(rivals.iter().position(|other| *other == rival)?);
+    let kakehi = cost_of(None).context("kakehi did not run")?;
 
     let fastest = peers
-        .iter()
-        .flatten()
+        .into_iter()
+        .filter_map(cost_of)
         .map(|peer| peer.seconds)
         .reduce(f64::min);
     let ratio = fastest.map_or("–".into(), |peer| {
         format!("**{:.1}**", peer / kakehi.seconds)
     });
-    let cells = [Some(kakehi), fetch].into_iter().chain(peers).map(|cost| {
-        cost.map_or("–".into(), |cost| {
-            let (wall, cpu) = (seconds(cost.seconds), seconds(cost.cpu_seconds));
-            format!("{wall} s ({cpu} s, {:.0} MB)", cost.peak_mb)
-        })
-    });
+    let cells = [None, fetch]
+        .into_iter()
+        .chain(peers)
+        .map(cost_of)
+        .map(|cost| {
+            cost.map_or("–".into(), |cost| {
+                let (wall, cpu) = (seconds(cost.seconds), seconds(cost.cpu_seconds));
+                format!("{wall} s ({cpu} s, {:.0} MB)", cost.peak_mb)
+            })
+        });
     let cells = cells.collect::<Vec<_>>().join(" | ");
     Ok(format!(
         "| {} | {} | {cells} | {ratio} |",
@@ -72,6 +82,12 @@ pub struct Load<'a> {
 struct Sums {
     rows: u64,
     checksum: u64,
+}
+
+/// When a peer had loaded the last row, in seconds since the epoch.
+#[derive(Deserialize)]
+struct Ended {
+    ended: f64,
 }
 
 impl<'a> Load<'a> {
@@ -146,12 +162,15 @@ impl<'a> Load<'a> {
 
     /// `kakehi sync` of a job that loads the whole topic.
     pub fn sync(&self, job: &str) -> Result<Measured> {
-        self.bench.fastest(|home| {
-            self.set_up(home, job)?;
-            let cost = measure(&mut self.kakehi(home, &["sync", "events.toml"]))?;
-            self.check_table(home)?;
-            Ok(cost)
-        })
+        self.bench.fastest(|home| self.sync_in(home, job))
+    }
+
+    /// One run of it.
+    pub fn sync_in(&self, home: &Path, job: &str) -> Result<Measured> {
+        self.set_up(home, job)?;
+        let cost = measure(&mut self.kakehi(home, &["sync", "events.toml"]))?;
+        self.check_table(home)?;
+        Ok(cost)
     }
 
     /// Writes the job as `events.toml`.
@@ -189,26 +208,31 @@ impl<'a> Load<'a> {
         self.check("kakehi", &sums)
     }
 
-    /// `None` when the peer was not asked for, or does not read this format.
-    pub fn peer(&self, peer: Peer) -> Result<Option<Measured>> {
+    /// Whether the peer was asked for, and reads this format.
+    fn is_run_by(&self, peer: Peer) -> bool {
+        let reads_any = matches!(peer, Peer::Fetch | Peer::Clickhouse);
+        self.bench.peers.contains(&peer) && (reads_any || self.shape.workload.format == "json")
+    }
+
+    fn peer(&self, peer: Peer, folder: &Path) -> Result<Measured> {
         let script = match peer {
-            _ if !self.bench.peers.contains(&peer) => return Ok(None),
-            Peer::Fetch => return self.fetch().map(Some),
+            Peer::Fetch => return self.fetch(),
             Peer::Clickhouse => "load_clickhouse.py",
-            _ if self.shape.workload.format != "json" => return Ok(None),
             Peer::Polars => "load_polars.py",
             Peer::Spark => "load_spark.py",
         };
-        let cost = self.bench.fastest(|folder| {
-            let mut command = self.script(script, folder);
-            if peer == Peer::Spark {
-                command.arg(self.bench.cache.jars("spark-kafka")?);
-            }
-            let answer = command.read()?;
-            self.check(script, &answer)?;
-            Ok(serde_json::from_str(&answer)?)
-        });
-        cost.map(Some)
+        let mut command = self.script(script, folder);
+        if peer == Peer::Spark {
+            command.arg(self.bench.cache.jars("spark-kafka")?);
+        }
+        let launched = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
+        let answer = command.read()?;
+        self.check(script, &answer)?;
+        let mut cost: Measured = serde_json::from_str(&answer)?;
+        if self.shape.counts_start_up {
+            cost.seconds = serde_json::from_str::<Ended>(&answer)?.ended - launched;
+        }
+        Ok(cost)
     }
 
     fn fetch(&self) -> Result<Measured> {
@@ -221,15 +245,13 @@ impl<'a> Load<'a> {
                 .iter()
                 .map(|(key, value)| format!("{key}={value}")),
         );
-        self.bench.fastest(|_| {
-            let cost = measure(&mut command)?;
-            let records: u64 = cost.stdout.trim().parse()?;
-            ensure!(
-                records == self.filled.records,
-                "fetching gave {records} records"
-            );
-            Ok(cost)
-        })
+        let cost = measure(&mut command)?;
+        let records: u64 = cost.stdout.trim().parse()?;
+        ensure!(
+            records == self.filled.records,
+            "fetching gave {records} records"
+        );
+        Ok(cost)
     }
 
     fn check(&self, loader: &str, answer: &str) -> Result<()> {

@@ -93,10 +93,29 @@ impl Bench {
 
     /// The fastest of `--runs` runs. Each gets an empty folder.
     pub fn fastest(&self, mut run: impl FnMut(&Path) -> Result<Measured>) -> Result<Measured> {
-        let runs = (0..self.runs).map(|_| run(self.folder()?.path()));
-        let runs = runs.collect::<Result<Vec<_>>>()?.into_iter();
-        runs.min_by(|a, b| a.seconds.total_cmp(&b.seconds))
-            .context("nothing ran")
+        let mut fastest = self.in_turns(&[()], |(), folder| run(folder))?;
+        fastest.pop().context("nothing ran")
+    }
+
+    /// The fastest run of each rival. They take turns, so that a slow spell of the machine does not
+    /// fall on one of them alone.
+    pub fn in_turns<T: Copy>(
+        &self,
+        rivals: &[T],
+        mut run: impl FnMut(T, &Path) -> Result<Measured>,
+    ) -> Result<Vec<Measured>> {
+        let mut fastest: Vec<Measured> = Vec::new();
+        for _ in 0..self.runs {
+            for (place, &rival) in rivals.iter().enumerate() {
+                let cost = run(rival, self.folder()?.path())?;
+                match fastest.get_mut(place) {
+                    Some(best) if cost.seconds < best.seconds => *best = cost,
+                    Some(_) => {}
+                    None => fastest.push(cost),
+                }
+            }
+        }
+        Ok(fastest)
     }
 
     pub fn folder(&self) -> Result<TempDir> {

@@ -17,6 +17,8 @@ pub struct Shape {
     pub title: &'static str,
     pub workload: Workload,
     pub route: Route,
+    /// Whether a peer's time runs from its launch, as kakehi's always does.
+    pub counts_start_up: bool,
 }
 
 impl Shape {
@@ -36,6 +38,7 @@ impl Shape {
             title,
             workload,
             route: Route::Plain,
+            counts_start_up: false,
         }
     }
 
@@ -48,6 +51,7 @@ impl Shape {
 }
 
 pub fn all() -> Vec<Shape> {
+    let hundred = |load: &mut Workload| load.size = Size::Fixed(100);
     vec![
         Shape::standard(),
         Shape::by(Route::Raw, "raw", "`__value__` only"),
@@ -89,9 +93,11 @@ pub fn all() -> Vec<Shape> {
         Shape::new("dirty", "10% dirty", |load| load.dirty_percent = 10),
         Shape::new("avro", "Avro", |load| load.format = "avro"),
         Shape::new("protobuf", "Protobuf", |load| load.format = "protobuf"),
-        Shape::new("tiny", "A window of 100 records", |load| {
-            load.size = Size::Fixed(100)
-        }),
+        Shape::new("tiny", "A window of 100 records", hundred),
+        Shape {
+            counts_start_up: true,
+            ..Shape::new("start-up", "The same, with the peers' start-up", hundred)
+        },
     ]
 }
 

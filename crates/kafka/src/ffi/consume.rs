@@ -13,6 +13,12 @@ use super::message::Message;
 use crate::connection::Client;
 use crate::{KafkaPartition, Offset};
 
+/// Each message is visited to take, sift, read and free it. This many stay in the processor's cache
+/// from the first visit to the last.
+const SLICE: usize = 256;
+/// How many messages before its turn one is asked for from memory.
+const PREFETCH: usize = 2;
+
 /// The started partitions of one topic, all feeding one queue, and the messages last taken
 /// from it. Closing a client hangs while any of these is alive, so they live and die together.
 pub(crate) struct Feed {
@@ -21,6 +27,7 @@ pub(crate) struct Feed {
     queue: *mut sys::rd_kafka_queue_t,
     started: Vec<KafkaPartition>,
     taken: Vec<*mut sys::rd_kafka_message_t>,
+    left_of_round: usize,
     client: Client<BaseConsumer>,
 }
 
@@ -46,6 +53,7 @@ impl Feed {
             queue: unsafe { sys::rd_kafka_queue_new(native) },
             started: Vec::new(),
             taken: Vec::new(),
+            left_of_round: 0,
             client,
         })
     }
@@ -98,14 +106,18 @@ impl Feed {
         }
     }
 
-    /// Waits up to `wait` for one message, then takes all that are queued.
-    pub(crate) fn take(&mut self, wait: Duration) {
-        self.consume(1, wait);
-        // SAFETY: our queue is live.
-        let queued = unsafe { sys::rd_kafka_queue_length(self.queue) };
-        if queued > 0 {
-            self.consume(queued, Duration::ZERO);
+    /// Takes the next slice of a round, and says whether it is the last. A round is all that is
+    /// queued when its first message comes, for which this waits up to `wait`.
+    pub(crate) fn take(&mut self, wait: Duration) -> bool {
+        if self.left_of_round == 0 {
+            self.consume(1, wait);
+            // SAFETY: our queue is live.
+            self.left_of_round = unsafe { sys::rd_kafka_queue_length(self.queue) };
         }
+        let slice = self.left_of_round.min(SLICE);
+        self.consume(slice, Duration::ZERO);
+        self.left_of_round -= slice;
+        self.left_of_round == 0
     }
 
     fn consume(&mut self, most: usize, wait: Duration) {
@@ -139,7 +151,12 @@ impl Feed {
     #[inline]
     pub(crate) fn taken(&self) -> impl ExactSizeIterator<Item = Message<'_>> {
         // SAFETY: the messages are freed only through `&mut self`.
-        self.taken.iter().map(|&raw| unsafe { Message::new(raw) })
+        let message = |&raw| unsafe { Message::new(raw) };
+        let mut ahead = self.taken.iter().skip(PREFETCH).map(message);
+        self.taken.iter().map(move |raw| {
+            ahead.next().inspect(Message::prefetch);
+            message(raw)
+        })
     }
 
     /// For each started partition, the offset after the last record or transaction marker taken.

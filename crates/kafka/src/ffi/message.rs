@@ -84,6 +84,18 @@ impl<'a> Message<'a> {
         unsafe { bytes(self.fields().payload, self.fields().len) }
     }
 
+    /// Asks for the start of the value, which another thread unpacked and which is therefore not in
+    /// this core's cache. The processor finds the rest of a long one by itself.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in self.value().unwrap_or_default().chunks(64).take(64) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has the instruction, and it is only a hint.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+        }
+    }
+
     /// Visits the headers in order, repeats included. They are parsed only when asked for.
     pub fn each_header(&self, mut visit: impl FnMut(&[u8], Option<&[u8]>)) {
         const FOUND: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;

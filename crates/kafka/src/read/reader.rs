@@ -1,7 +1,7 @@
 //! The range reader. It finishes on position, never on silence or on a last record: the last
 //! offsets of a range may be transaction markers, aborted records or gaps left by compaction.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::cluster::{self, RETRY_PAUSE};
 use super::cursor::Cursor;
-use super::sizing::{FetchSize, RECORD_OVERHEAD, ReadAhead, SMALLEST, Unpacked};
+use super::sizing::{FetchSize, RECORD_OVERHEAD, ReadAhead, Unpacked};
 use super::topic::MISSING_TOPIC_GRACE;
 use super::{Loss, ReadError, Topic};
 use crate::ffi::consume::Feed;
@@ -31,6 +31,8 @@ pub struct Reader {
     /// Asks for a new connection with this size, once the caller has let go of the batch.
     next_size: Option<FetchSize>,
     resized: bool,
+    /// What has been taken of the current round.
+    round: BTreeMap<KafkaPartition, Unpacked>,
     largest_fetch: Unpacked,
     /// Time spent waiting since the last progress. The caller's own time does not count.
     stalled: Duration,
@@ -80,6 +82,7 @@ impl Reader {
             size: FetchSize::initial(memory),
             next_size: None,
             resized: false,
+            round: BTreeMap::new(),
             largest_fetch: Unpacked::default(),
             stalled: Duration::ZERO,
             inquired_at: Duration::ZERO,
@@ -107,6 +110,7 @@ impl Reader {
         }
         if let Some(size) = self.next_size.take() {
             self.feed = None;
+            self.round.clear();
             self.size = size;
             for cursor in self.running.drain(..) {
                 self.waiting.push_front(cursor);
@@ -183,8 +187,8 @@ impl Reader {
                 ("check.crcs", "true"),
                 ("max.partition.fetch.bytes", &self.size.bytes.to_string()),
                 ("fetch.max.bytes", &self.size.total().to_string()),
-                // It limits only what is produced, but must not exceed the line above.
-                ("message.max.bytes", &SMALLEST.to_string()),
+                // It caps the first guess at an lz4 batch's size, and must not exceed the line above.
+                ("message.max.bytes", &self.size.total().to_string()),
                 ("queued.min.messages", &ahead.records.to_string()),
                 ("queued.max.messages.kbytes", &ahead.kilobytes.to_string()),
                 ("fetch.queue.backoff.ms", "1"),
@@ -200,10 +204,14 @@ impl Reader {
     fn step(&mut self, feed: &mut Feed) -> Result<(), ReadError> {
         let started = Instant::now();
         self.start_waiting(feed)?;
-        feed.take(POLL);
+        let ends_round = feed.take(POLL);
         let unread = |running: &[Cursor]| running.iter().map(Cursor::unread).sum::<u64>();
         let before = unread(&self.running);
         let signals = self.sift(feed);
+        if ends_round {
+            self.pass_markers(feed, &signals);
+            self.review_size();
+        }
         let progressed = unread(&self.running) < before;
         self.follow(feed, &signals)?;
         if progressed {
@@ -263,7 +271,16 @@ impl Reader {
                 RECORD_OVERHEAD + length(message.key()) + length(message.value());
             cursor.accept(message.offset())
         });
-        // Transaction markers are never delivered, and show only in the position.
+        for (cursor, fetch) in self.running.iter().zip(fetches) {
+            let sum = self.round.entry(cursor.partition).or_default();
+            sum.records += fetch.records;
+            sum.memory += fetch.memory;
+        }
+        signals
+    }
+
+    /// Transaction markers are never delivered, and show only in the position.
+    fn pass_markers(&mut self, feed: &Feed, signals: &[Signal]) {
         for (partition, position) in feed.positions() {
             if !signals.iter().any(|signal| signal.partition == partition)
                 && let Some(cursor) = self.running.iter_mut().find(|it| it.partition == partition)
@@ -271,14 +288,13 @@ impl Reader {
                 cursor.advance(position);
             }
         }
-        self.review_size(&fetches);
-        signals
     }
 
-    fn review_size(&mut self, fetches: &[Unpacked]) {
-        let round = fetches.iter().map(|fetch| fetch.memory).sum();
+    fn review_size(&mut self) {
+        let fetches = std::mem::take(&mut self.round);
+        let round = fetches.values().map(|fetch| fetch.memory).sum();
         self.next_size = self.size.shrunk(round, self.memory);
-        let largest = fetches.iter().max_by_key(|fetch| fetch.memory);
+        let largest = fetches.values().max_by_key(|fetch| fetch.memory);
         // Growing once, and never after shrinking, rules out a see-saw.
         if let Some(&largest) = largest
             && largest.memory > self.largest_fetch.memory

@@ -2,14 +2,14 @@
 //!
 //! librdkafka unpacks a whole fetch response into memory, and no setting bounds the result: a
 //! megabyte of small or repetitive records becomes a hundred. So a reader starts with small
-//! fetches of a few partitions, watches what they unpack to, and resizes. It holds the records being
-//! processed and those that are queued, each at most a read-ahead and one round of fetches. A broker
-//! always sends at least one whole batch, so the producer's batch size is the floor.
+//! fetches of a few partitions, watches what they unpack to, and resizes. It holds a read-ahead and
+//! one round of fetches, from which records are taken a slice at a time. A broker always sends at
+//! least one whole batch, so the producer's batch size is the floor.
 
 /// What librdkafka allocates for each record beside its bytes.
 pub(super) const RECORD_OVERHEAD: usize = 320;
 
-pub(super) const SMALLEST: usize = 16 << 10;
+const SMALLEST: usize = 16 << 10;
 /// Larger fetches save no more round trips than they cost in cache misses.
 const LARGEST: usize = 2 << 20;
 /// The last fetch of a range runs past its end, so a range should take several.
@@ -45,9 +45,9 @@ impl FetchSize {
         self.bytes * self.partitions
     }
 
-    /// A smaller size, when twice the `round` bytes that were queued would come near the limit.
+    /// A smaller size, when the `round` bytes that were queued come near the limit.
     pub fn shrunk(self, round: usize, memory: usize) -> Option<Self> {
-        if round <= memory / 2 {
+        if round <= memory / 4 * 3 {
             return None;
         }
         let smaller = Self::spread(
@@ -73,7 +73,7 @@ impl FetchSize {
 
 /// How much may be queued before librdkafka holds the next fetch back.
 ///
-/// When it finds the queue full it sleeps for a millisecond, which is as long as a round takes to
+/// When it finds the queue full it sleeps for a millisecond, which is as long as a megabyte takes to
 /// process. But it does not know where a range ends, so what it reads ahead there is wasted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ReadAhead {
@@ -83,9 +83,10 @@ pub(super) struct ReadAhead {
 
 impl ReadAhead {
     pub fn most(memory: usize) -> Self {
+        let bytes = target(memory) / 2;
         Self {
-            records: (target(memory) / RECORD_OVERHEAD).max(1),
-            kilobytes: (target(memory) >> 10).max(1),
+            records: (bytes / RECORD_OVERHEAD).max(1),
+            kilobytes: (bytes >> 10).max(1),
         }
     }
 
@@ -98,7 +99,7 @@ impl ReadAhead {
 
 /// The round to aim for leaves room for data that turns out more compressible further on.
 fn target(memory: usize) -> usize {
-    (memory / 13).clamp(1, 4 << 20)
+    (memory / 5).clamp(1, 8 << 20)
 }
 
 #[cfg(test)]
@@ -121,7 +122,7 @@ mod tests {
         assert_eq!(FetchSize::initial(MEMORY), size(64, 8));
         assert_eq!(
             size(64, 8).grown(ONE_BATCH, 500_000, MEMORY),
-            Some(size(576, 2))
+            Some(size(1216, 2))
         );
     }
 
@@ -145,7 +146,7 @@ mod tests {
     #[test]
     fn records_that_unpack_to_much_shrink_the_fetch_down_to_a_floor() {
         assert_eq!(size(1024, 2).shrunk(MEMORY / 4, MEMORY), None);
-        assert_eq!(size(1024, 2).shrunk(MEMORY, MEMORY), Some(size(64, 2)));
+        assert_eq!(size(1024, 2).shrunk(MEMORY, MEMORY), Some(size(128, 2)));
         assert_eq!(size(64, 8).shrunk(10 * MEMORY, MEMORY), Some(size(16, 1)));
         assert_eq!(size(16, 1).shrunk(10 * MEMORY, MEMORY), None);
     }

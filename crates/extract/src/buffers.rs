@@ -70,8 +70,10 @@ impl Buffers {
 
     pub(crate) fn push_null(&mut self) {
         self.nulls.push(self.rows as u32);
-        self.fixed.extend_zeros(self.width);
-        self.offsets.extend(self.offsets.last().copied());
+        match self.offsets.last() {
+            Some(&end) => self.offsets.push(end),
+            None => self.fixed.extend_zeros(self.width),
+        }
         self.rows += 1;
     }
 

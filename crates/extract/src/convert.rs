@@ -17,6 +17,7 @@ use crate::buffers::Buffers;
 use crate::cell::{Cell, Value};
 use nested::Nested;
 use number::{NumberProblem, POWERS_OF_TEN};
+use short::Short;
 use text::TextRules;
 use time::TimeRules;
 
@@ -61,6 +62,7 @@ pub(crate) struct Rules<'a> {
     pub(crate) zone: &'a TimeZone,
 }
 
+#[repr(u8)]
 enum Kind {
     Boolean,
     TinyInt,
@@ -123,6 +125,44 @@ impl Column {
             scratch: Vec::new(),
             column_type: column_type.clone(),
         }
+    }
+
+    /// Appends short text, a short number or a boolean that fits as it is, which is nearly every
+    /// value. For any other it changes nothing and returns false.
+    #[inline(always)]
+    pub(crate) fn append_usual(&mut self, cell: &Cell, bytes: &[u8]) -> bool {
+        let buffers = &mut self.buffers;
+        match (&self.kind, cell) {
+            (Kind::Text(rules), Cell::Text(span)) if !span.is_empty() => {
+                return rules.append_plain(bytes, *span, buffers);
+            }
+            (Kind::Boolean, Cell::Boolean(truth)) => buffers.push(u8::from(*truth)),
+            (Kind::BigInt { .. }, _)
+                if let Some(number) = Short::of(cell, bytes).and_then(Short::whole) =>
+            {
+                buffers.push(number)
+            }
+            (Kind::Int, _)
+                if let Some(number) = Short::of(cell, bytes).and_then(Short::whole)
+                    && let Ok(number) = i32::try_from(number) =>
+            {
+                buffers.push(number)
+            }
+            (Kind::Double, _)
+                if let Some(number) = Short::of(cell, bytes).and_then(Short::double) =>
+            {
+                buffers.push(number)
+            }
+            (Kind::Decimal { bound, scale, .. }, _)
+                if let Some(number) =
+                    Short::of(cell, bytes).and_then(|short| short.scaled(*scale))
+                    && number.unsigned_abs() < *bound =>
+            {
+                buffers.push(number)
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// After an error the column holds part of a row, until it is truncated.

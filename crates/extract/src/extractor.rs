@@ -20,7 +20,7 @@ pub enum Outcome {
     Rows(usize),
     /// Left out by `where`, or with no element to explode.
     Filtered,
-    Dirty(Reason),
+    Dirty(Box<Reason>),
 }
 
 pub struct Extractor {
@@ -82,6 +82,7 @@ impl Extractor {
         })
     }
 
+    #[inline(always)]
     pub fn push(&mut self, record: &Record) -> Result<Outcome, Error> {
         match self.append(record) {
             Ok(0) => Ok(Outcome::Filtered),
@@ -89,15 +90,20 @@ impl Extractor {
                 self.rows += rows;
                 Ok(Outcome::Rows(rows))
             }
-            Err(failure) => {
-                for output in &mut self.outputs {
-                    output.column.truncate(self.rows);
-                }
-                match failure {
-                    Failure::Dirty(reason) => Ok(Outcome::Dirty(*reason)),
-                    Failure::Fatal(error) => Err(*error),
-                }
+            Err(Failure::Dirty(reason)) => {
+                self.take_back();
+                Ok(Outcome::Dirty(reason))
             }
+            Err(Failure::Fatal(error)) => {
+                self.take_back();
+                Err(*error)
+            }
+        }
+    }
+
+    fn take_back(&mut self) {
+        for output in &mut self.outputs {
+            output.column.truncate(self.rows);
         }
     }
 
@@ -142,7 +148,6 @@ impl Extractor {
     }
 
     /// How many rows were appended. After an error the columns hold part of the record.
-    #[inline(always)]
     fn append(&mut self, record: &Record) -> Result<usize, Failure> {
         let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
         if length(record.key) + length(record.value) > MAX_RECORD_BYTES {
@@ -198,7 +203,7 @@ impl Extractor {
         Ok(rows)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn append_row(&mut self, record: &Record, index: usize) -> Result<(), Failure> {
         if !self.unmatched.is_empty() {
             self.note_matches();
@@ -209,8 +214,11 @@ impl Extractor {
             value: &self.value.document,
             index,
         };
+        let (cells, bytes) = (row.value.cells.as_slice(), row.value.bytes.as_slice());
         for output in &mut self.outputs {
-            if let Err(misfit) = output.append(&row, &mut self.scratch[0]) {
+            if !output.append_usual(cells, bytes)
+                && let Err(misfit) = output.append(&row, &mut self.scratch[0])
+            {
                 return Err(output.blame(*misfit, self.quotes));
             }
         }

@@ -6,6 +6,7 @@ use crate::cell::{Cell, Value};
 use crate::convert::{Column, Misfit, Rules};
 use crate::error::Failure;
 use crate::input::{Input, Inputs, Row};
+use crate::tree::NodeId;
 use crate::{Error, Reason};
 
 /// MaxCompute's limit for one level of a partition's name.
@@ -14,6 +15,8 @@ const MAXCOMPUTE_LEVEL_BYTES: usize = 128;
 pub(crate) struct Output {
     pub(crate) input: Input,
     pub(crate) column: Column,
+    /// Where [`Self::append_usual`] looks: out of range if every value must go the long way.
+    usual_node: NodeId,
     level: Option<Level>,
     name: String,
     field: Option<Field>,
@@ -59,15 +62,20 @@ impl Output {
         };
         let nullable = bound.column.nullable && !(is_level && cells.maxcompute_ranges);
         let as_time = writes_time || holds_time(column_type);
+        let input = match &bound.field {
+            Some(field) if is_by_name(name, job) => {
+                let (exact, _) = inputs.add(field, column_type, as_time);
+                inputs.by_name(exact)
+            }
+            Some(field) => inputs.add(field, column_type, as_time).0,
+            None => Input::Null,
+        };
         let mut output = Self {
-            input: match &bound.field {
-                Some(field) if is_by_name(name, job) => {
-                    let (exact, _) = inputs.add(field, column_type, as_time);
-                    inputs.by_name(exact)
-                }
-                Some(field) => inputs.add(field, column_type, as_time).0,
-                None => Input::Null,
+            usual_node: match input {
+                Input::Path(node) | Input::Named(node, _) if !is_level => node,
+                _ => NodeId::MAX,
             },
+            input,
             column: Column::new(column_type, nullable, &rules),
             level: (is_level && is_string).then_some(match cells.maxcompute_ranges {
                 true => Level::MaxCompute,
@@ -95,7 +103,15 @@ impl Output {
         self.field.as_ref().filter(is_path)
     }
 
+    /// The short way, for a usual value at a path into the record's value. False changes nothing.
     #[inline(always)]
+    pub(crate) fn append_usual(&mut self, cells: &[Cell], bytes: &[u8]) -> bool {
+        cells
+            .get(self.usual_node)
+            .is_some_and(|cell| self.column.append_usual(cell, bytes))
+    }
+
+    #[inline(never)]
     pub(crate) fn append(&mut self, row: &Row, scratch: &mut Vec<u8>) -> Result<(), Box<Misfit>> {
         let value = self.input.read(row, scratch).map_err(unquoted)?;
         self.column.append(value)?;

@@ -161,7 +161,7 @@ impl Trial {
                 Outcome::Dirty(reason) => dirty.push(PreviewDirty {
                     partition: record.partition,
                     offset: record.offset,
-                    reason,
+                    reason: *reason,
                 }),
             }
         }

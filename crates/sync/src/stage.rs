@@ -148,7 +148,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Parses the record. If it is dirty, the caller passes it to [`Stage::reject`].
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, door: Door, record: &Record<'_>) -> Result<Outcome> {
         let lane = &mut self.lanes[door.lane];
         let outcome = lane.extractor.push(record)?;

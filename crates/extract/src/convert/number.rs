@@ -71,18 +71,10 @@ pub(super) fn exact(
     round: bool,
     scratch: &mut Vec<u8>,
 ) -> Result<i128, NumberProblem> {
-    if let Cell::Integer(number) = value.cell
-        && scale == 0
-    {
-        return Ok(number.into());
+    match Short::of(&value.cell, value.bytes).and_then(|short| short.scaled(scale)) {
+        Some(number) => Ok(number),
+        None => scaled(numeral(value, scratch)?, scale, round),
     }
-    if let Some(short) = Short::of(value)
-        && let Some(missing @ ..=18) = usize::from(scale).checked_sub(short.places)
-    {
-        let size = i128::from(short.digits) * i128::from(POWERS_OF_TEN[missing] as i64);
-        return Ok(if short.negative { -size } else { size });
-    }
-    scaled(numeral(value, scratch)?, scale, round)
 }
 
 #[inline(always)]
@@ -90,13 +82,9 @@ pub(super) fn double(value: Value, scratch: &mut Vec<u8>) -> Result<f64, NumberP
     match value.cell {
         Cell::Double(number) => Ok(number),
         Cell::Float(number) => Ok(number.into()),
-        // Both sides of the division are exact, so its result is the nearest double.
-        _ => match Short::of(value) {
-            Some(short) if short.digits < 1 << 53 && short.places <= 15 => {
-                let size = short.digits as f64 / POWERS_OF_TEN[short.places] as i64 as f64;
-                Ok(if short.negative { -size } else { size })
-            }
-            _ => parse_float(numeral(value, scratch)?),
+        _ => match Short::of(&value.cell, value.bytes).and_then(Short::double) {
+            Some(number) => Ok(number),
+            None => parse_float(numeral(value, scratch)?),
         },
     }
 }

@@ -1,14 +1,16 @@
 //! The usual number: up to 16 digits and a point, read with no branch on how many there are.
 
-use crate::cell::{Cell, Span, Value};
+use super::number::POWERS_OF_TEN;
+use crate::cell::{Cell, Span};
 
 const WIDTH: usize = 16;
 
+#[derive(Clone, Copy)]
 pub(super) struct Short {
-    pub(super) negative: bool,
+    negative: bool,
     /// Never negative.
-    pub(super) digits: i64,
-    pub(super) places: usize,
+    digits: i64,
+    places: usize,
 }
 
 const fn each(byte: u8) -> u128 {
@@ -29,15 +31,50 @@ static LAST: [u128; WIDTH + 1] = {
 impl Short {
     /// None for every other value, number or not.
     #[inline(always)]
-    pub(super) fn of(value: Value) -> Option<Self> {
-        match value.cell {
-            Cell::Number(span) | Cell::Text(span) => Self::parse(value.bytes, span),
-            Cell::Decimal { digits, places } => Some(Self {
-                negative: digits < 0,
-                digits: digits.checked_abs()?,
-                places: places.into(),
-            }),
-            _ => None,
+    pub(super) fn of(cell: &Cell, bytes: &[u8]) -> Option<Self> {
+        let (digits, places) = match *cell {
+            Cell::Number(span) | Cell::Text(span) => return Self::parse(bytes, span),
+            Cell::Decimal { digits, places } => (digits, places.into()),
+            Cell::Integer(digits) => (digits, 0),
+            _ => return None,
+        };
+        Some(Self {
+            negative: digits < 0,
+            digits: digits.checked_abs()?,
+            places,
+        })
+    }
+
+    /// None when it is written with a point. Never `i64::MIN`, which MaxCompute refuses.
+    #[inline(always)]
+    pub(super) fn whole(self) -> Option<i64> {
+        (self.places == 0).then_some(self.signed())
+    }
+
+    /// Times ten to the `scale`. None when it has more places than that.
+    #[inline(always)]
+    pub(super) fn scaled(self, scale: u8) -> Option<i128> {
+        let missing = usize::from(scale).checked_sub(self.places)?;
+        let power = || POWERS_OF_TEN[missing] as i64;
+        (missing <= 18).then(|| i128::from(self.signed()) * i128::from(power()))
+    }
+
+    /// None unless both sides of the division are exact, so that it gives the nearest double.
+    #[inline(always)]
+    pub(super) fn double(self) -> Option<f64> {
+        if self.digits >= 1 << 53 || self.places > 15 {
+            return None;
+        }
+        let size = self.digits as f64 / POWERS_OF_TEN[self.places] as i64 as f64;
+        Some(if self.negative { -size } else { size })
+    }
+
+    #[inline(always)]
+    fn signed(self) -> i64 {
+        if self.negative {
+            -self.digits
+        } else {
+            self.digits
         }
     }
 

@@ -5,7 +5,7 @@ use kakehi_job::{ColumnType, OverLength, TimeFormat};
 use super::time::TimeWriter;
 use super::{Fit, Rules, misfit};
 use crate::buffers::Buffers;
-use crate::cell::{Cell, Value};
+use crate::cell::{Cell, Span, Value};
 use crate::json;
 
 /// Text up to this many bytes is copied as one block.
@@ -58,6 +58,21 @@ impl TextRules {
         }
     }
 
+    /// False when nothing was appended, because the text needs more thought.
+    #[inline(always)]
+    pub(super) fn append_plain(&self, bytes: &[u8], span: Span, buffers: &mut Buffers) -> bool {
+        let (start, length) = (span.range().start, span.range().len());
+        if length as isize > self.plain_bytes {
+            return false;
+        }
+        match bytes[start..].first_chunk::<SHORT>() {
+            Some(block) if length <= SHORT => json::append_first(&mut buffers.bytes, block, length),
+            _ => buffers.bytes.extend_from_slice(&bytes[span.range()]),
+        }
+        buffers.end_row_at(buffers.bytes.len());
+        true
+    }
+
     /// False when nothing was appended, because the job wants NULL for text that is too long.
     #[inline(always)]
     pub(super) fn append(
@@ -67,20 +82,15 @@ impl TextRules {
         scratch: &mut Vec<u8>,
     ) -> Fit<bool> {
         if let Cell::Text(span) = value.cell
-            && span.range().len() as isize <= self.plain_bytes
+            && self.append_plain(value.bytes, span, buffers)
         {
-            let (start, length) = (span.range().start, span.range().len());
-            match value.bytes[start..].first_chunk::<SHORT>() {
-                Some(block) if length <= SHORT => {
-                    json::append_first(&mut buffers.bytes, block, length)
-                }
-                _ => buffers.bytes.extend_from_slice(value.slice(span)),
-            }
-        } else if !self.write(value, &mut buffers.bytes, scratch)? {
-            return Ok(false);
+            return Ok(true);
         }
-        buffers.end_row_at(buffers.bytes.len());
-        Ok(true)
+        let is_written = self.write(value, &mut buffers.bytes, scratch)?;
+        if is_written {
+            buffers.end_row_at(buffers.bytes.len());
+        }
+        Ok(is_written)
     }
 
     fn write(&self, value: Value, out: &mut Vec<u8>, scratch: &mut Vec<u8>) -> Fit<bool> {

@@ -35,10 +35,20 @@ pub struct Sending {
 impl Adapter {
     /// Checks the properties and opens the stores. No broker is needed until the first send.
     pub fn new(properties: &Properties) -> Result<Self, ConfigError> {
+        Self::open(properties, None)
+    }
+
+    /// For many records to that topic alone: batches are as large as suits it, unless `batch.size`
+    /// is set. Asking the topic blocks for up to a second.
+    pub fn for_bulk(properties: &Properties, topic: &str) -> Result<Self, ConfigError> {
+        Self::open(properties, Some(topic))
+    }
+
+    fn open(properties: &Properties, only_topic: Option<&str>) -> Result<Self, ConfigError> {
         let settings = properties.settings(Role::Producer)?;
         Ok(Self(Arc::new(Shared {
             serializers: Serializers::new(&settings)?,
-            producer: Producer::with_settings(&settings)?,
+            producer: Producer::with_settings(&settings, only_topic)?,
             written: Counter::default(),
             failed: Family::default(),
             seconds: Histogram::new(exponential_buckets(0.000_25, 2.0, 20)),

@@ -6,6 +6,7 @@ mod context;
 mod listen;
 mod listing;
 mod logging;
+mod memory;
 mod output;
 mod progress;
 mod summary;
@@ -18,11 +19,6 @@ use kakehi_service::{Error, Result};
 
 use crate::commands::Command;
 use crate::context::Context;
-
-// librdkafka allocates for every record on one thread and frees on another, which is glibc's
-// slowest case. The `override` feature gives the C libraries this allocator too.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Loads time windows of a Kafka topic into table partitions, and sends records synchronously.
 #[derive(Parser)]
@@ -53,6 +49,10 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
+    // A query's hash tables are what large pages are for.
+    if !matches!(cli.command, Command::Sql(_)) {
+        memory::use_small_pages();
+    }
     // Two providers are linked, so rustls will not choose. An error means that one is installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     kakehi_service::follow_scheduler();

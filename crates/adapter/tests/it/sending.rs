@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use kakehi_adapter::{Outcome, Record, SendError, SendErrorKind};
+use kakehi_adapter::{Adapter, Outcome, Properties, Record, SendError, SendErrorKind};
 use kakehi_testkit::{Proxy, Topic, brokers, secure_cluster, unique, wait_until};
 
 use crate::support::{
@@ -179,4 +179,30 @@ fn the_ack_has_the_brokers_time_where_the_broker_stamps_records() {
     let ack = send(&adapter(""), stamped).unwrap();
     assert_eq!(topic.read()[0].timestamp, Some(ack.timestamp));
     assert_ne!(ack.timestamp, 5);
+}
+
+#[test]
+fn bulk_batches_suit_their_topic_unless_the_user_chose_a_size() {
+    let batch_size = |brokers: &str, topic: &str, chosen: Option<&str>| {
+        let mut properties = Properties::default();
+        properties.set("bootstrap.servers", brokers, "the test");
+        if let Some(chosen) = chosen {
+            properties.set("batch.size", chosen, "the test");
+        }
+        let adapter = Adapter::for_bulk(&properties, topic).unwrap();
+        adapter.producer().batch_size()
+    };
+    let (usual, strict) = (
+        Topic::new(1),
+        Topic::builder().set("max.message.bytes", "20000").create(),
+    );
+    for (topic, expected) in [(&usual, 262_144), (&strict, 10_000)] {
+        // A broker that is too busy to answer in time leaves Java's default.
+        wait_until("the topic's limit to be heeded", || {
+            batch_size(&brokers(), topic.name(), None) == expected
+        });
+    }
+    assert_eq!(batch_size(&brokers(), usual.name(), Some("100")), 100);
+    assert_eq!(batch_size(&brokers(), &unique("missing"), None), 16_384);
+    assert_eq!(batch_size("127.0.0.1:1", "t", None), 16_384);
 }

@@ -1,4 +1,4 @@
-//! The admin requests that a reader needs. The safe API would open a second client for them.
+//! The admin requests that kakehi needs. The safe API would open a second client for them.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
@@ -176,10 +176,10 @@ pub(crate) fn topic_id(
     }
 }
 
-/// The topic's configuration, defaults included.
+/// The topic's configuration, defaults included. With no broker, the controller is asked.
 pub(crate) fn topic_settings(
     client: &NativeClient,
-    broker: i32,
+    broker: Option<i32>,
     topic: &str,
     timeout: Duration,
 ) -> Result<BTreeMap<String, String>, RDKafkaErrorCode> {
@@ -188,7 +188,9 @@ pub(crate) fn topic_settings(
     let reply = request(client, timeout, |options, queue| unsafe {
         let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         let mut resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
-        sys::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+        if let Some(broker) = broker {
+            sys::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+        }
         sys::rd_kafka_DescribeConfigs(client.ptr(), &mut resource, 1, options, queue);
         sys::rd_kafka_ConfigResource_destroy(resource);
     })?;

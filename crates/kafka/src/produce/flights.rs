@@ -1,6 +1,6 @@
 //! The records that librdkafka holds, and who waits for each.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rdkafka::types::RDKafkaRespErr;
@@ -38,7 +38,7 @@ pub(crate) struct Flights(Mutex<State>);
 struct State {
     /// Flights are numbered in order, so this also serves as a clock.
     next: usize,
-    waiting: HashMap<usize, (oneshot::Sender<Report>, OwnedSemaphorePermit)>,
+    waiting: BTreeMap<usize, (oneshot::Sender<Report>, OwnedSemaphorePermit)>,
     /// For each broker, when it gave an answer that has ended no flight so far.
     answered: Vec<(i32, usize)>,
     /// When such an answer was last overtaken by its broker's next one.

@@ -1,5 +1,6 @@
 //! A producer that answers each record with its ack, or with its fate.
 
+mod bulk;
 mod error;
 mod flights;
 mod record;
@@ -46,13 +47,19 @@ pub struct Delivery {
 impl Producer {
     /// Checks the properties and opens the stores. No broker is needed until the first send.
     pub fn new(properties: &Properties) -> Result<Self, ConfigError> {
-        Self::with_settings(&properties.settings(Role::Producer)?)
+        Self::with_settings(&properties.settings(Role::Producer)?, None)
     }
 
-    pub fn with_settings(settings: &Settings) -> Result<Self, ConfigError> {
+    /// With `only_topic`, batches are as large as suits that topic, unless `batch.size` is set.
+    /// Asking it blocks for up to a second.
+    pub fn with_settings(
+        settings: &Settings,
+        only_topic: Option<&str>,
+    ) -> Result<Self, ConfigError> {
         let connection = Connection::new(settings)?;
         let mut config = connection.config();
-        let limits = settings::configure(settings, &mut config)?;
+        let largest_batch = || bulk::largest_batch(&connection, only_topic?);
+        let limits = settings::configure(settings, largest_batch, &mut config)?;
         let raw = RawProducer::new(&connection, &config, limits.at_most_once)
             .map_err(|error| ConfigError::new(connection.brokers(), error))?;
         Ok(Self(Arc::new(Shared {
@@ -147,6 +154,10 @@ impl Producer {
 
     pub fn max_request_size(&self) -> usize {
         self.0.limits.max_request_size
+    }
+
+    pub fn batch_size(&self) -> usize {
+        self.0.limits.batch_size
     }
 
     async fn room(

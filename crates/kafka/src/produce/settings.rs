@@ -13,12 +13,14 @@ pub(super) struct Limits {
     pub max_block: Duration,
     pub delivery_timeout: Duration,
     pub max_request_size: usize,
+    pub batch_size: usize,
     pub buffer_memory: usize,
     pub at_most_once: bool,
 }
 
 pub(super) fn configure(
     settings: &Settings,
+    largest_batch: impl FnOnce() -> Option<i64>,
     config: &mut ClientConfig,
 ) -> Result<Limits, ConfigError> {
     let number = |key, least, default| {
@@ -37,7 +39,11 @@ pub(super) fn configure(
         )));
     }
     let max_request_size = number("max.request.size", 0, 1_048_576)?;
-    let batch_size = number("batch.size", 0, 16_384)?.min(max_request_size);
+    let batch_size = settings.number("batch.size", 0..=i64::MAX)?;
+    let batch_size = batch_size
+        .or_else(largest_batch)
+        .unwrap_or(16_384)
+        .min(max_request_size);
     let linger = linger.min(900_000);
     // librdkafka's name, the value, and the range that librdkafka accepts.
     for (key, value, least, most) in [
@@ -69,6 +75,7 @@ pub(super) fn configure(
         max_block: millis(number("max.block.ms", 0, 60_000)?),
         delivery_timeout: millis(delivery_timeout),
         max_request_size: max_request_size as usize,
+        batch_size: batch_size as usize,
         buffer_memory: number("buffer.memory", 0, 33_554_432)? as usize,
         at_most_once: configure_guarantee(settings, config)?,
     })

@@ -67,16 +67,21 @@ impl Topics {
         if let Some(scout) = young.and_then(|(scout, _)| scout.upgrade()) {
             return Ok(scout);
         }
-        let config = connection.config();
-        let scout = Arc::new(connection.create_with(|| {
-            let kind = RDKafkaType::RD_KAFKA_PRODUCER;
-            let native = config.create_native_config()?;
-            client::Client::new(&config, native, kind, DefaultClientContext)
-        })?);
-        scout.discard_events();
+        let scout = Arc::new(new_scout(connection)?);
         *latest = Some((Arc::downgrade(&scout), Instant::now()));
         Ok(scout)
     }
+}
+
+pub(super) fn new_scout(connection: &Connection) -> Result<AnyClient, ConnectionError> {
+    let config = connection.config();
+    let scout = connection.create_with(|| {
+        let kind = RDKafkaType::RD_KAFKA_PRODUCER;
+        let native = config.create_native_config()?;
+        client::Client::new(&config, native, kind, DefaultClientContext)
+    })?;
+    scout.discard_events();
+    Ok(scout)
 }
 
 /// Returns once the producer has the topic's metadata.

@@ -143,7 +143,7 @@ impl Topic {
     pub fn retention(&self) -> Result<Option<Duration>, ReadError> {
         let settings = self.0.ask(|limit| {
             let request =
-                |broker| admin::topic_settings(self.0.native(), broker, self.name(), limit);
+                |broker| admin::topic_settings(self.0.native(), Some(broker), self.name(), limit);
             match self.0.try_any_broker(request) {
                 Err(Code::TopicAuthorizationFailed | Code::UnsupportedFeature) => {
                     Ok(BTreeMap::new())

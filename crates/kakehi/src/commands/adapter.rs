@@ -1,5 +1,6 @@
 //! `kakehi adapter`
 
+use kakehi_adapter::Adapter;
 use kakehi_server::Purpose;
 use kakehi_service::{Error, Result};
 
@@ -28,22 +29,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, _: &Context) -> Result<()> {
-    #[cfg(target_os = "linux")]
-    use_small_pages();
-    let adapter = args.properties.adapter()?;
+    let adapter = Adapter::new(&args.properties.read()?)?;
     let stop = kakehi_server::stop_on_signal().map_err(Error::failed)?;
     let server = args.listen.bind(USUAL_PORT, Purpose::Sending).await?;
     let site = kakehi_adapter::http::site(adapter, &server, stop.clone());
     server.serve(site, stop).await;
     Ok(())
-}
-
-/// The allocator asks for 2 MB pages, which suit a sync. The adapter's heap is small and spread
-/// over many threads, and they nearly double it. mimalloc's own switch is read before `main`.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn use_small_pages() {
-    let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
-    // SAFETY: the call takes no pointer. If the kernel refuses it, pages stay as they are.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
 }

@@ -27,7 +27,7 @@ pub struct PropertiesArgs {
 }
 
 impl PropertiesArgs {
-    pub fn adapter(&self) -> Result<Adapter> {
+    pub fn read(&self) -> Result<Properties> {
         let mut properties = Properties::default();
         for path in &self.properties {
             properties.read_file(path)?;
@@ -35,7 +35,7 @@ impl PropertiesArgs {
         if let Some(brokers) = &self.brokers {
             properties.set("bootstrap.servers", brokers, "--brokers");
         }
-        Ok(Adapter::new(&properties)?)
+        Ok(properties)
     }
 }
 
@@ -96,7 +96,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, _: &Context) -> Result<()> {
-    let adapter = args.properties.adapter()?;
+    let properties = args.properties.read()?;
+    let sends_lines = args.value.is_none() && args.body.is_none() && !args.tombstone;
+    let adapter = match &args.topic {
+        Some(topic) if sends_lines && !args.records => Adapter::for_bulk(&properties, topic)?,
+        _ => Adapter::new(&properties)?,
+    };
     let body = match (&args.body, &args.value) {
         (Some(path), _) => Some(read(path)?),
         (_, value) => value.clone().map(|value| Part::new("--value", value)),
@@ -106,7 +111,7 @@ pub async fn run(args: Args, _: &Context) -> Result<()> {
         None => record(&args, &adapter, body),
     };
     let record = record.map_err(Error::usage)?;
-    if record.value.is_none() && !args.tombstone {
+    if sends_lines {
         let format = match args.key_separator {
             Some(separator) => LineFormat::KeyAndValue(separator),
             None if args.records => LineFormat::Record,

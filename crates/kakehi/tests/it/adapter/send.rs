@@ -99,6 +99,14 @@ fn lines_are_sent_in_order_however_the_file_was_saved() {
 }
 
 #[test]
+fn many_lines_fit_a_topic_that_takes_only_small_batches() {
+    let topic = Topic::builder().set("max.message.bytes", "20000").create();
+    let lines: Vec<_> = (0..5_000).map(|n| format!("{n:0500}")).collect();
+    send_lines(&topic, "", lines.join("\n")).success();
+    assert_eq!(values(&topic), lines);
+}
+
+#[test]
 fn lines_may_carry_keys_or_be_whole_records() {
     let topic = Topic::new(1);
     send_lines(&topic, "--key-separator :", "k:a:b").success();

@@ -61,9 +61,18 @@ impl JobArgs {
             .await
     }
 
+    /// As [`Self::find`], but a file is taken as it stands, and needs no state.
+    pub async fn read_or_find(&self, home: &Home) -> Result<(JobFile, Parameters)> {
+        if self.job.exists() && !self.job.is_dir() {
+            return self.read(home);
+        }
+        let published = self.find(home).await?;
+        Ok((published.file, published.text.parameters))
+    }
+
     /// The job for no one window.
-    pub fn definition(&self, home: &Home) -> Result<(JobFile, Job)> {
-        let (file, parameters) = self.read(home)?;
+    pub async fn definition(&self, home: &Home) -> Result<(JobFile, Job)> {
+        let (file, parameters) = self.read_or_find(home).await?;
         let job = file.definition(&parameters)?;
         Ok((file, job))
     }
@@ -71,7 +80,15 @@ impl JobArgs {
 
 impl RunArgs {
     pub fn resolve(&self, home: &Home) -> Result<Job> {
-        let (file, parameters) = self.job.read(home)?;
+        self.apply(self.job.read(home)?)
+    }
+
+    /// The job, which may also be a published one, for this run's window.
+    pub async fn resolve_or_find(&self, home: &Home) -> Result<Job> {
+        self.apply(self.job.read_or_find(home).await?)
+    }
+
+    fn apply(&self, (file, parameters): (JobFile, Parameters)) -> Result<Job> {
         Ok(file.resolve(&parameters, self.time(&file)?)?)
     }
 

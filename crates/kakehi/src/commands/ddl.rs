@@ -33,7 +33,7 @@ enum Engine {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
-    let (_, job) = args.job.definition(&home)?;
+    let (_, job) = args.job.definition(&home).await?;
     let engine = match args.engine {
         Engine::Spark => QueryEngine::Spark,
         Engine::Trino => QueryEngine::Trino,

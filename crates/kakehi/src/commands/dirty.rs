@@ -18,7 +18,9 @@ const VALUE_CHARACTERS: usize = 200;
 #[command(after_help = "Examples:
   kakehi dirty list orders.toml
   kakehi dirty replay orders.toml
-  kakehi dirty purge orders.toml --older-than 30d")]
+  kakehi dirty purge orders.toml --older-than 30d
+
+JOB may also be the name of a published job.")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -74,11 +76,13 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
     match args.action {
         Action::List { job, limit } => {
-            let list = home.dirty_list(&job.definition(&home)?.1, limit).await?;
+            let list = home
+                .dirty_list(&job.definition(&home).await?.1, limit)
+                .await?;
             output::either(args.json, &list, describe(&list))
         }
         Action::Replay { job, ledger } => {
-            let (job, options) = (job.definition(&home)?.1, ledger.options());
+            let (job, options) = (job.definition(&home).await?.1, ledger.options());
             let replayed = watch(
                 &options.progress,
                 Style::None,
@@ -101,7 +105,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
             output::either(args.json, &replayed, text)
         }
         Action::Purge { job, which, ledger } => {
-            let ((file, job), options) = (job.definition(&home)?, ledger.options());
+            let ((file, job), options) = (job.definition(&home).await?, ledger.options());
             let before = which.before.map(|time| file.time(&time)).transpose()?;
             let aged = |age: Duration| {
                 Timestamp::now()

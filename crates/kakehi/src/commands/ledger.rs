@@ -47,7 +47,7 @@ pub struct ResetArgs {
 
 pub async fn seal(args: SealArgs, json: bool, context: &Context) -> Result<()> {
     let home = context.home()?;
-    let (file, job) = args.job.definition(&home)?;
+    let (file, job) = args.job.definition(&home).await?;
     let sealed = home
         .seal(&job, file.time(&args.before)?, &args.ledger.options())
         .await?;
@@ -62,7 +62,7 @@ pub async fn seal(args: SealArgs, json: bool, context: &Context) -> Result<()> {
 
 pub async fn reset(args: ResetArgs, json: bool, context: &Context) -> Result<()> {
     let home = context.home()?;
-    let (file, job) = args.job.definition(&home)?;
+    let (file, job) = args.job.definition(&home).await?;
     let from = args.from.map(|from| file.time(&from)).transpose()?;
     let reset = home.reset(&job, from, &args.ledger.options()).await?;
     let text = format!(

@@ -13,7 +13,9 @@ use crate::summary::{Details, count, place};
     after_help = "Exits 1 when Kafka and the table differ. The partition may be one that another tool loaded.
 
 Example:
-  kakehi verify orders.toml --at '2027-01-02 10:15'"
+  kakehi verify orders.toml --at '2027-01-02 10:15'
+
+JOB may also be the name of a published job."
 )]
 pub struct Args {
     #[command(flatten)]
@@ -26,7 +28,10 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
     let home = context.home()?;
-    let (job, options) = (args.run.resolve(&home)?, SyncOptions::default());
+    let (job, options) = (
+        args.run.resolve_or_find(&home).await?,
+        SyncOptions::default(),
+    );
     let verdict = watch(&options.progress, Style::Bar, home.verify(&job, &options)).await?;
     output::either(args.json, &verdict, describe(&verdict))?;
     if verdict.status == Status::Failed {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{column, hourly, state_files};
-use crate::sync::scene::{Scene, assert_has, at, event, time};
+use crate::sync::scene::{Scene, assert_has, at, event, spoilt, time};
 
 fn endless() -> Scene {
     let mut scene = Scene::new(1);
@@ -191,4 +191,34 @@ fn a_folder_is_published_whole_or_not_at_all() {
         column(&scene.ask("publish jobs"), "changed"),
         "false false false"
     );
+}
+
+#[test]
+fn a_published_job_is_checked_and_mended_by_its_name_once_its_file_is_gone() {
+    let mut scene = endless();
+    scene
+        .set("dirty.max_records", "unlimited")
+        .set("destination.table", "${table}");
+    scene.send([event(0, "09:10"), spoilt(1, "09:20")]);
+    scene.ask("publish job.toml -p table=events");
+    scene.ask(&format!(
+        "backfill events --from {} --to {}",
+        time(9),
+        time(10)
+    ));
+    std::fs::remove_file(scene.home.path().join("job.toml")).unwrap();
+
+    let verdict = scene.ask("verify events --at 20250101101500").remove(0);
+    assert_has(&verdict, json!({ "records": 2, "rows": 1, "dirty": 1 }));
+    let replayed = scene.ask("dirty replay events").remove(0);
+    assert_has(&replayed, json!({ "replayed": 0, "dirty": 1 }));
+    let sealed = scene.ask(&format!("jobs seal events --before {}", time(10)));
+    assert_has(&sealed[0], json!({ "sealed": 1 }));
+    scene
+        .home
+        .run("verify job.toml")
+        .exits_with(2)
+        .says("job.toml");
+    let typo = scene.home.run("dirty list evnets");
+    assert!(typo.stderr.contains("evnets"), "{}", typo.stderr);
 }

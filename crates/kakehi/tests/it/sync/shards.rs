@@ -115,3 +115,14 @@ fn a_topic_recreated_between_plan_and_work_is_refused() {
     scene.send([event(1, "09:10"), event(2, "09:10")]);
     work(&scene, 0).exits_with(1);
 }
+
+#[test]
+fn a_plan_that_cannot_be_put_in_place_leaves_no_part_of_itself() {
+    let scene = Scene::new(1);
+    scene.send([event(0, "09:10")]);
+    let folder = scene.home.path().join("plans");
+    std::fs::create_dir_all(folder.join("taken")).unwrap();
+    let line = format!("plan job.toml {} --shards 1 --out plans/taken", hour(9));
+    scene.home.run(&line).exits_with(1).says("plans/taken");
+    assert_eq!(std::fs::read_dir(folder).unwrap().count(), 1);
+}

@@ -51,7 +51,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<()> {
     // A query's hash tables are what large pages are for.
     if !matches!(cli.command, Command::Sql(_)) {
-        memory::use_small_pages();
+        memory::keep_low();
     }
     // Two providers are linked, so rustls will not choose. An error means that one is installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

@@ -5,11 +5,17 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// The allocator asks for 2 MB pages. They save a sync a few percent of its time, but add up to a
-/// quarter to its memory, by chance, and nearly double the adapter's. mimalloc's own switch is read
-/// before `main`.
+/// Gives up a few percent of speed for a peak that is lower, and the same in a long run as in a short.
+pub fn keep_low() {
+    // In milliseconds. By default, what was freed stays with the process for seconds.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);
+    use_small_pages();
+}
+
+/// The allocator asks for 2 MB pages. They add up to a quarter to a sync's memory, by chance, and
+/// nearly double the adapter's. mimalloc's own switch is read before `main`.
 #[allow(unsafe_code)]
-pub fn use_small_pages() {
+fn use_small_pages() {
     #[cfg(target_os = "linux")]
     {
         let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);

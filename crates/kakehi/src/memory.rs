@@ -5,7 +5,7 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Gives up a few percent of speed for a peak that is lower, and the same in a long run as in a short.
+/// Gives up a few percent of speed for a peak that is lower, and grows little in a long run.
 pub fn keep_low() {
     // In milliseconds. By default, what was freed stays with the process for seconds.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);

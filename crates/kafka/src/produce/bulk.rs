@@ -10,7 +10,7 @@ use super::topics::new_scout;
 use crate::Connection;
 use crate::ffi::admin::topic_settings;
 
-/// Larger batches are no faster.
+/// A quarter of what a topic takes by default. With it, sending is no longer bound by requests.
 const LARGEST: i64 = 256 << 10;
 const PATIENCE: Duration = Duration::from_secs(1);
 
